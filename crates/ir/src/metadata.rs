@@ -1,0 +1,461 @@
+//! Metadata nodes.
+//!
+//! A node is a kind and a list of keyed fields, so that one parser, printer and verifier serve every kind. Only
+//! `DILocation`, which outnumbers all others, has a layout of its own. Nodes live in shards that are filled in
+//! parallel. A node that is written in line has no number in the text and gets a shard of its own, at any time;
+//! its id depends on timing, so nothing may order by ids.
+
+use crate::dwarf_names::{emission, subprogram_flag};
+use crate::{Id, List, SourceOffset, define_index, spelled_enum};
+
+define_index! {
+    /// For a node that the text numbers, its index is that number.
+    pub struct NodeId;
+}
+
+const FIRST_INLINE_ID: usize = 1 << 31;
+
+impl NodeId {
+    pub fn is_inline(self) -> bool {
+        self.index() >= FIRST_INLINE_ID
+    }
+}
+
+spelled_enum! {
+    #[derive(Default)]
+    pub enum NodeKind {
+        /// A number that no node has.
+        #[default]
+        Missing = b"(missing)",
+        Tuple = b"",
+        Location = b"DILocation",
+        Expression = b"DIExpression",
+        AssignId = b"DIAssignID",
+        CompileUnit = b"DICompileUnit",
+        File = b"DIFile",
+        Subprogram = b"DISubprogram",
+        LexicalBlock = b"DILexicalBlock",
+        LexicalBlockFile = b"DILexicalBlockFile",
+        Namespace = b"DINamespace",
+        Module = b"DIModule",
+        CommonBlock = b"DICommonBlock",
+        LocalVariable = b"DILocalVariable",
+        Label = b"DILabel",
+        GlobalVariable = b"DIGlobalVariable",
+        GlobalVariableExpression = b"DIGlobalVariableExpression",
+        ImportedEntity = b"DIImportedEntity",
+        BasicType = b"DIBasicType",
+        StringType = b"DIStringType",
+        DerivedType = b"DIDerivedType",
+        CompositeType = b"DICompositeType",
+        SubroutineType = b"DISubroutineType",
+        Subrange = b"DISubrange",
+        GenericSubrange = b"DIGenericSubrange",
+        Enumerator = b"DIEnumerator",
+        TemplateTypeParameter = b"DITemplateTypeParameter",
+        TemplateValueParameter = b"DITemplateValueParameter",
+        Macro = b"DIMacro",
+        MacroFile = b"DIMacroFile",
+    }
+}
+
+impl NodeKind {
+    pub fn is_type(self) -> bool {
+        (NodeKind::BasicType..=NodeKind::SubroutineType).contains(&self)
+    }
+
+    pub fn is_local_scope(self) -> bool {
+        (NodeKind::Subprogram..=NodeKind::LexicalBlockFile).contains(&self)
+    }
+
+    pub fn is_scope(self) -> bool {
+        self.is_type() || (NodeKind::CompileUnit..=NodeKind::CommonBlock).contains(&self)
+    }
+}
+
+spelled_enum! {
+    pub enum Key {
+        /// An item of a tuple or a word of an expression.
+        Item = b"",
+        Align = b"align",
+        Allocated = b"allocated",
+        Annotations = b"annotations",
+        ApiNotes = b"apinotes",
+        Argument = b"arg",
+        Associated = b"associated",
+        AtomGroup = b"atomGroup",
+        AtomRank = b"atomRank",
+        BaseType = b"baseType",
+        BitStride = b"bitStride",
+        CallingConvention = b"cc",
+        Checksum = b"checksum",
+        ChecksumKind = b"checksumkind",
+        Column = b"column",
+        ConfigMacros = b"configMacros",
+        ContainingType = b"containingType",
+        CoroutineSuspendIndex = b"coroSuspendIdx",
+        Count = b"count",
+        DataLocation = b"dataLocation",
+        DataSize = b"dataSize",
+        DebugInfoForProfiling = b"debugInfoForProfiling",
+        Declaration = b"declaration",
+        Defaulted = b"defaulted",
+        Directory = b"directory",
+        Discriminator = b"discriminator",
+        DwarfAddressSpace = b"dwarfAddressSpace",
+        DwoId = b"dwoId",
+        Elements = b"elements",
+        EmissionKind = b"emissionKind",
+        Encoding = b"encoding",
+        Entity = b"entity",
+        EnumKind = b"enumKind",
+        Enums = b"enums",
+        ExportSymbols = b"exportSymbols",
+        Expression = b"expr",
+        ExtraData = b"extraData",
+        File = b"file",
+        Filename = b"filename",
+        Flags = b"flags",
+        Globals = b"globals",
+        Identifier = b"identifier",
+        Imports = b"imports",
+        IncludePath = b"includePath",
+        InlinedAt = b"inlinedAt",
+        IsArtificial = b"isArtificial",
+        IsDeclaration = b"isDecl",
+        IsDefinition = b"isDefinition",
+        IsImplicitCode = b"isImplicitCode",
+        IsLocal = b"isLocal",
+        IsOptimized = b"isOptimized",
+        IsUnsigned = b"isUnsigned",
+        KeyInstructions = b"keyInstructions",
+        Language = b"language",
+        Line = b"line",
+        LinkageName = b"linkageName",
+        LowerBound = b"lowerBound",
+        Macros = b"macros",
+        Name = b"name",
+        NameTableKind = b"nameTableKind",
+        Nodes = b"nodes",
+        ExtraInhabitants = b"num_extra_inhabitants",
+        Offset = b"offset",
+        Producer = b"producer",
+        RangesBaseAddress = b"rangesBaseAddress",
+        Rank = b"rank",
+        RetainedNodes = b"retainedNodes",
+        RetainedTypes = b"retainedTypes",
+        RuntimeLanguage = b"runtimeLang",
+        RuntimeVersion = b"runtimeVersion",
+        Scope = b"scope",
+        ScopeLine = b"scopeLine",
+        Sdk = b"sdk",
+        Size = b"size",
+        Source = b"source",
+        Specification = b"specification",
+        SubprogramFlags = b"spFlags",
+        SplitDebugFilename = b"splitDebugFilename",
+        SplitDebugInlining = b"splitDebugInlining",
+        Stride = b"stride",
+        StringLength = b"stringLength",
+        StringLengthExpression = b"stringLengthExpression",
+        StringLocationExpression = b"stringLocationExpression",
+        Sysroot = b"sysroot",
+        Tag = b"tag",
+        TargetFunctionName = b"targetFuncName",
+        TemplateParameters = b"templateParams",
+        ThisAdjustment = b"thisAdjustment",
+        ThrownTypes = b"thrownTypes",
+        Type = b"type",
+        Types = b"types",
+        Unit = b"unit",
+        UpperBound = b"upperBound",
+        Value = b"value",
+        Variable = b"var",
+        VirtualIndex = b"virtualIndex",
+        Virtuality = b"virtuality",
+        VtableHolder = b"vtableHolder",
+    }
+}
+
+/// A field as it is stored.
+#[derive(Clone, Copy, Debug)]
+pub enum StoredField {
+    Null,
+    Boolean(bool),
+    /// The halves of a magnitude, which keep the field at twelve bytes. `bits` is the width of its integer type, or
+    /// zero if it is written without one.
+    Integer {
+        halves: [u32; 2],
+        is_negative: bool,
+        bits: u8,
+    },
+    /// The sixteen bytes of an integer that is too large for the above.
+    WideInteger(List),
+    Node(NodeId),
+    Text(List),
+    /// Any other IR constant, as it is written.
+    Constant(List),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field<'a> {
+    Null,
+    Boolean(bool),
+    Integer(i128),
+    Node(NodeId),
+    Text(&'a [u8]),
+    Constant(&'a [u8]),
+}
+
+impl Field<'_> {
+    pub fn node(self) -> Option<NodeId> {
+        if let Field::Node(id) = self { Some(id) } else { None }
+    }
+}
+
+/// A `DILocation`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub line: u32,
+    pub column: u16,
+    /// With `atom_group`, says which instruction of a statement is its key one: the lowest rank that is not zero.
+    pub atom_rank: u8,
+    pub atom_group: u32,
+    pub scope: NodeId,
+    pub inlined_at: Option<NodeId>,
+}
+
+/// Where a node's contents are in its shard.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Header {
+    pub kind: NodeKind,
+    pub is_distinct: bool,
+    pub shard: u16,
+    /// Its fields, or the index of its location.
+    pub contents: List,
+    pub offset: SourceOffset,
+}
+
+#[derive(Debug, Default)]
+pub struct Shard {
+    pub fields: Vec<(Key, StoredField)>,
+    pub locations: Vec<Location>,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Debug, Default)]
+pub struct Metadata {
+    headers: Vec<Header>,
+    shards: Vec<Shard>,
+    inline: boxcar::Vec<(Header, Shard)>,
+    pub lists: Vec<NamedList>,
+}
+
+/// Named metadata, such as `!llvm.dbg.cu`.
+#[derive(Debug)]
+pub struct NamedList {
+    pub name: Box<[u8]>,
+    pub nodes: Vec<NodeId>,
+    pub offset: SourceOffset,
+}
+
+impl Metadata {
+    /// Adds numbered nodes. Fails with the header of one whose number is taken.
+    pub fn add_shard(&mut self, shard: Shard, nodes: &[(NodeId, Header)]) -> Result<(), Header> {
+        let count = nodes.iter().map(|node| node.0.index() + 1).max().unwrap_or(0);
+        self.headers.resize(count.max(self.headers.len()), Header::default());
+        for &(id, header) in nodes {
+            let header = Header { shard: self.shards.len() as u16, ..header };
+            if std::mem::replace(&mut self.headers[id.index()], header).kind != NodeKind::Missing {
+                return Err(header);
+            }
+        }
+        self.shards.push(shard);
+        Ok(())
+    }
+
+    pub fn add_inline(&self, header: Header, contents: Shard) -> NodeId {
+        NodeId::new(FIRST_INLINE_ID + self.inline.push((header, contents)))
+    }
+
+    /// One more than the highest number that a node has.
+    pub fn number_limit(&self) -> usize {
+        self.headers.len()
+    }
+
+    #[inline]
+    pub fn node(&self, id: NodeId) -> Node<'_> {
+        static MISSING: Shard = Shard { fields: Vec::new(), locations: Vec::new(), bytes: Vec::new() };
+        let (header, shard) = match self.headers.get(id.index()) {
+            Some(header) => (*header, &self.shards[usize::from(header.shard)]),
+            None if id.is_inline() => {
+                let (header, shard) = &self.inline[id.index() - FIRST_INLINE_ID];
+                (*header, shard)
+            }
+            None => (Header::default(), &MISSING),
+        };
+        Node { id, header, shard, metadata: self }
+    }
+
+    /// The `DILocation` that the verifier has found `id` to be.
+    #[inline]
+    pub fn location(&self, id: NodeId) -> Location {
+        self.node(id).location().expect("the node is a verified location")
+    }
+
+    pub fn named(&self, name: &str) -> &[NodeId] {
+        self.lists.iter().find(|list| *list.name == *name.as_bytes()).map_or(&[], |list| &list.nodes)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub id: NodeId,
+    header: Header,
+    shard: &'a Shard,
+    metadata: &'a Metadata,
+}
+
+impl<'a> Node<'a> {
+    #[inline]
+    pub fn kind(self) -> NodeKind {
+        self.header.kind
+    }
+
+    pub fn is_distinct(self) -> bool {
+        self.header.is_distinct
+    }
+
+    pub fn offset(self) -> SourceOffset {
+        self.header.offset
+    }
+
+    #[inline]
+    pub fn location(self) -> Option<Location> {
+        (self.kind() == NodeKind::Location).then(|| self.shard.locations[self.header.contents.start as usize])
+    }
+
+    #[inline]
+    pub fn stored_fields(self) -> &'a [(Key, StoredField)] {
+        if self.kind() == NodeKind::Location { &[] } else { self.header.contents.of(&self.shard.fields) }
+    }
+
+    #[inline]
+    pub fn decode(self, field: StoredField) -> Field<'a> {
+        match field {
+            StoredField::Null => Field::Null,
+            StoredField::Boolean(value) => Field::Boolean(value),
+            StoredField::Integer { halves: [low, high], is_negative, .. } => {
+                let magnitude = i128::from(low) | i128::from(high) << 32;
+                Field::Integer(if is_negative { -magnitude } else { magnitude })
+            }
+            StoredField::WideInteger(bytes) => {
+                Field::Integer(i128::from_le_bytes(bytes.of(&self.shard.bytes).try_into().expect("sixteen bytes")))
+            }
+            StoredField::Node(id) => Field::Node(id),
+            StoredField::Text(bytes) => Field::Text(bytes.of(&self.shard.bytes)),
+            StoredField::Constant(bytes) => Field::Constant(bytes.of(&self.shard.bytes)),
+        }
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Field<'a>> + Clone {
+        self.stored_fields().iter().map(move |field| self.decode(field.1))
+    }
+
+    #[inline]
+    pub fn get(self, key: Key) -> Field<'a> {
+        self.stored_fields().iter().find(|field| field.0 == key).map_or(Field::Null, |field| self.decode(field.1))
+    }
+
+    #[inline]
+    pub fn child(self, key: Key) -> Option<Node<'a>> {
+        self.get(key).node().map(|id| self.metadata.node(id))
+    }
+
+    /// The nodes in the tuple at `key`.
+    pub fn children(self, key: Key) -> impl Iterator<Item = Node<'a>> + Clone {
+        let items = self.child(key).into_iter().flat_map(Node::items);
+        items.filter_map(move |item| item.node().map(|id| self.metadata.node(id)))
+    }
+
+    /// The string at `key`, unless it is absent or empty.
+    #[inline]
+    pub fn text(self, key: Key) -> Option<&'a [u8]> {
+        if let Field::Text(text @ [_, ..]) = self.get(key) { Some(text) } else { None }
+    }
+
+    #[inline]
+    pub fn integer(self, key: Key) -> Option<i128> {
+        if let Field::Integer(value) = self.get(key) { Some(value) } else { None }
+    }
+
+    /// The integer at `key`, or zero.
+    #[inline]
+    pub fn number(self, key: Key) -> u64 {
+        self.integer(key).unwrap_or(0) as u64
+    }
+
+    pub fn is_set(self, key: Key) -> bool {
+        self.get(key) == Field::Boolean(true)
+    }
+
+    pub fn has_flag(self, flag: u64) -> bool {
+        self.number(Key::Flags) & flag != 0
+    }
+
+    /// A subprogram's `spFlags`, made from the separate fields of the older spelling if need be.
+    pub fn subprogram_flags(self) -> u64 {
+        self.integer(Key::SubprogramFlags).map(|flags| flags as u64).unwrap_or_else(|| {
+            let when = |condition: bool, flag: u64| if condition { flag } else { 0 };
+            when(self.get(Key::IsDefinition) != Field::Boolean(false), subprogram_flag::DEFINITION)
+                | when(self.is_set(Key::IsLocal), subprogram_flag::LOCAL)
+                | when(self.is_set(Key::IsOptimized), subprogram_flag::OPTIMIZED)
+                | self.number(Key::Virtuality) & subprogram_flag::VIRTUALITY
+        })
+    }
+
+    /// How much debug information the unit of a subprogram asks for.
+    pub fn emission_kind(self) -> u64 {
+        self.child(Key::Unit).map_or(emission::NONE, |unit| unit.number(Key::EmissionKind))
+    }
+
+    /// The words of an expression.
+    pub fn words(self) -> impl Iterator<Item = u64> {
+        self.items().map(|item| if let Field::Integer(word) = item { word as u64 } else { 0 })
+    }
+
+    /// The type of a variable, without typedefs and qualifiers.
+    pub fn underlying_type(self) -> Option<Node<'a>> {
+        let chain = std::iter::successors(self.child(Key::Type), |ty| ty.child(Key::BaseType));
+        chain.take(crate::limits::NESTING as usize).find(|ty| {
+            let tag = gimli::DwTag(ty.number(Key::Tag) as u16);
+            let is_pointer = matches!(
+                tag,
+                gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type
+            );
+            ty.kind() != NodeKind::DerivedType || ty.number(Key::Size) != 0 || is_pointer
+        })
+    }
+
+    /// The size of a variable, if its type states one.
+    pub fn variable_bits(self) -> Option<u32> {
+        let ty = self.underlying_type()?;
+        match ty.number(Key::Size) {
+            0 if ty.kind() == NodeKind::DerivedType => Some(64),
+            0 => None,
+            bits => bits.try_into().ok(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hot_types_stay_small() {
+        assert_eq!(size_of::<(Key, StoredField)>(), 16);
+        assert_eq!(size_of::<Header>(), 16);
+        assert_eq!(size_of::<Location>(), 20);
+    }
+}

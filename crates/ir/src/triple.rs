@@ -1,0 +1,95 @@
+//! Target triples.
+
+use std::str::FromStr;
+
+use target_lexicon as lexicon;
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    AArch64,
+    X86_64,
+    /// IR passes work for it, but there is no emitter.
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Triple {
+    text: String,
+    parsed: lexicon::Triple,
+}
+
+impl Triple {
+    pub fn host() -> Triple {
+        Triple { text: lexicon::HOST.to_string(), parsed: lexicon::HOST }
+    }
+
+    pub fn parse(text: &str) -> Result<Triple> {
+        let known: Vec<&str> = text.split('-').filter(|part| !part.is_empty()).collect();
+        // target-lexicon knows neither the versions that clang appends to some components nor trailing dashes.
+        let unversioned = known.iter().enumerate().map(|(position, part)| match position {
+            0 => part,
+            _ => part.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.'),
+        });
+        let parsed = lexicon::Triple::from_str(&known.join("-"))
+            .or_else(|_| lexicon::Triple::from_str(&unversioned.collect::<Vec<_>>().join("-")))
+            .map_err(|error| Error::new(format!("unknown target triple '{text}': {error}")))?;
+        Ok(Triple { text: text.to_owned(), parsed })
+    }
+
+    /// This triple with its architecture replaced, as by llc's `-march`.
+    pub fn with_architecture(&self, name: &str) -> Result<Triple> {
+        let name = if name == "x86-64" { "x86_64" } else { name };
+        Triple::parse(&format!("{name}{}", self.text.find('-').map_or("", |dash| &self.text[dash..])))
+    }
+
+    pub fn architecture(&self) -> Architecture {
+        match self.parsed.architecture {
+            _ if self.pointer_bits() != 64 => Architecture::Other,
+            lexicon::Architecture::Aarch64(lexicon::Aarch64Architecture::Aarch64) => Architecture::AArch64,
+            lexicon::Architecture::X86_64 | lexicon::Architecture::X86_64h => Architecture::X86_64,
+            _ => Architecture::Other,
+        }
+    }
+
+    pub fn pointer_bits(&self) -> u32 {
+        self.parsed.pointer_width().map_or(64, |width| width.bits().into())
+    }
+
+    /// Whether objects for this triple are ELF. A triple that names no system is taken to be, as in LLVM.
+    pub fn is_elf(&self) -> bool {
+        matches!(self.parsed.binary_format, lexicon::BinaryFormat::Elf | lexicon::BinaryFormat::Unknown)
+    }
+}
+
+impl std::fmt::Display for Triple {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_that_front_ends_emit() {
+        for (text, architecture, is_elf) in [
+            ("x86_64-linux-gnu", Architecture::X86_64, true),
+            ("x86_64", Architecture::X86_64, true),
+            ("x86_64--", Architecture::X86_64, true),
+            ("x86_64-unknown-freebsd14", Architecture::X86_64, true),
+            ("x86_64-unknown-linux-gnux32", Architecture::Other, true),
+            ("x86_64-pc-windows-msvc19.33.0", Architecture::X86_64, false),
+            ("aarch64-unknown-linux-android21", Architecture::AArch64, true),
+            ("arm64-", Architecture::AArch64, true),
+            ("arm64-apple-macosx14.0.0", Architecture::AArch64, false),
+            ("i386-linux-gnu", Architecture::Other, true),
+        ] {
+            let triple = Triple::parse(text).unwrap();
+            assert_eq!((triple.architecture(), triple.is_elf()), (architecture, is_elf), "{text}");
+        }
+        assert!(Triple::parse("pdp11-unknown-none").is_err());
+    }
+}
