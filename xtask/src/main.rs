@@ -1,13 +1,16 @@
 //! Limpid's development commands. They drive the `limpid` binary from outside, as they would any other backend.
 
 mod backend;
+mod bench;
 mod cache;
 mod differential;
 mod elf;
+mod judge;
 mod packages;
 mod process;
 mod programs;
 mod random;
+mod suite;
 mod table;
 mod tally;
 mod toolchain;
@@ -25,10 +28,29 @@ use crate::tally::Tally;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
+    /// Install the tools that are missing, and run every kind of test
+    Test {
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
     /// Build Lua, SQLite and zlib, run them, and check their objects
     Programs {
         #[command(flatten)]
         options: programs::check::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Measure speed, size and debug information beside llc
+    Bench {
+        #[command(flatten)]
+        options: bench::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Compare every value that a debugger shows with the true one
+    Judge {
+        #[command(flatten)]
+        options: judge::Options,
         #[command(flatten)]
         backend: BackendOptions,
     },
@@ -44,9 +66,22 @@ enum Task {
 fn main() -> Result<ExitCode> {
     let tally = Tally::default();
     match Task::parse() {
+        Task::Test { backend } => {
+            packages::install(&Purpose::FOR_TESTS)?;
+            suite::run(&backend, &tally)?;
+        }
+        Task::Bench { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Measuring])?;
+            bench::run(&options, &backend.prepare()?)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         Task::Programs { options, backend } => {
             packages::install(&[Purpose::Building])?;
             programs::check::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Judge { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Debugging])?;
+            judge::run_chosen(&options, &backend, &tally)?;
         }
         Task::Differential { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::RandomPrograms])?;

@@ -19,6 +19,10 @@ pub enum Purpose {
     IntegrationTests,
 }
 
+impl Purpose {
+    pub const FOR_TESTS: [Self; 4] = [Self::Building, Self::Debugging, Self::RandomPrograms, Self::IntegrationTests];
+}
+
 /// How to tell that a package, or an equivalent from elsewhere, is installed.
 enum Evidence {
     Program(&'static str),

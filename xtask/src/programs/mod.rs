@@ -31,6 +31,8 @@ pub struct Program {
     flags: &'static [&'static str],
     /// The driver's argument for a run that is long enough to time.
     timed_size: u32,
+    /// Nearly all of it is one source file, which only the backend's own threads can share out.
+    pub is_one_module: bool,
 }
 
 pub const PROGRAMS: &[Program] = &[
@@ -43,6 +45,7 @@ pub const PROGRAMS: &[Program] = &[
         // Lua otherwise seeds its hashes and pivots from the clock, and no two runs would take the same path.
         flags: &["-DLUA_USE_POSIX", "-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0"],
         timed_size: 40,
+        is_one_module: false,
     },
     Program {
         name: "sqlite",
@@ -52,6 +55,7 @@ pub const PROGRAMS: &[Program] = &[
         left_out: &["wasm32-wasi-vfs"],
         flags: &[],
         timed_size: 30,
+        is_one_module: true,
     },
     Program {
         name: "zlib",
@@ -60,7 +64,8 @@ pub const PROGRAMS: &[Program] = &[
         folder: "src/zlib",
         left_out: &[],
         flags: &["-DHAVE_UNISTD_H"],
-        timed_size: 16,
+        timed_size: 11,
+        is_one_module: false,
     },
 ];
 
