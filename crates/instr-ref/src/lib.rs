@@ -1,0 +1,5 @@
+//! Finds where each variable is.
+
+mod output;
+
+pub use output::*;

@@ -1,0 +1,151 @@
+//! Finished code and data: bytes, symbols, relocations and unwind rules, in no particular object format.
+
+use std::ops::Range;
+
+use limpid_ir::{Align, GlobalId, Label};
+
+use crate::{Clause, MCRegister};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Global(GlobalId),
+    /// The start of a global's definition in this object, whichever definition the linker binds its name to.
+    Definition(GlobalId),
+    /// A run-time function: an index into the `externals` of the code that refers to it.
+    External(u32),
+    /// An index into the `literals` of the code that refers to it.
+    Literal(u32),
+    Label(Label),
+    /// A function's read-only data, which holds its jump tables.
+    FunctionData(GlobalId),
+    ExceptionTable(GlobalId),
+    /// A pointer-sized cell that holds a global's address, for unwind and exception tables.
+    Indirect(GlobalId),
+    /// The start of one of the sections that describe the code.
+    Section(InfoSection),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum InfoSection {
+    Unwind,
+    Abbreviations,
+    AddressRanges,
+    Info,
+    Line,
+    LineStrings,
+    Strings,
+    /// DWARF 4's location lists; likewise `Ranges`.
+    Locations,
+    LocationLists,
+    Ranges,
+    RangeLists,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RelocationKind {
+    Absolute32,
+    Absolute64,
+    /// The symbol minus the address of the field.
+    Relative32,
+    Relative64,
+    /// A thread-local's offset in its module's block, for debug information.
+    ThreadOffset64,
+    /// A call or jump, through the procedure linkage table if need be.
+    Call,
+    /// Only AArch64 tells this from a call.
+    Jump,
+
+    /// x86-64: the global offset table entry, relative to the field, in an instruction that the linker may relax.
+    GotRelative,
+    /// The same, in an instruction with a REX prefix.
+    GotRelativeRex,
+    GeneralDynamic,
+    InitialExec,
+    LocalExec,
+
+    /// AArch64: the 4 KiB page, for `adrp`.
+    Page,
+    /// The offset in the page, for an access of `1 << shift` bytes.
+    PageOffset {
+        shift: u8,
+    },
+    /// The offset in the page, for `add`.
+    PageOffsetAdd,
+    GotPage,
+    GotPageOffset,
+    DescriptorPage,
+    DescriptorLoad,
+    DescriptorAdd,
+    DescriptorCall,
+    InitialExecPage,
+    InitialExecPageOffset,
+    LocalExecHigh,
+    LocalExecLow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u32,
+    pub kind: RelocationKind,
+    pub symbol: Symbol,
+    /// Complete: for a relative field it includes the distance to the end of the instruction.
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Blob {
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+impl Blob {
+    /// Relocates the field that is appended next.
+    #[inline]
+    pub fn relocate(&mut self, kind: RelocationKind, symbol: Symbol, addend: i64) {
+        self.relocations.push(Relocation { offset: self.bytes.len() as u32, kind, symbol, addend });
+    }
+}
+
+/// A constant of 4, 8 or 16 bytes that code loads, aligned to its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Literal {
+    pub bits: u128,
+    pub size: u8,
+}
+
+/// A change in how the caller's frame is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnwindRule {
+    /// The call frame address is this register plus this offset.
+    Frame(MCRegister, i32),
+    /// The caller's value of the register is at this offset from the call frame address.
+    Saved(MCRegister, i32),
+    /// The register holds the caller's value again.
+    Restored(MCRegister),
+}
+
+/// A call that may unwind to a landing pad.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GuardedCall {
+    pub range: Range<u32>,
+    pub landing_pad: u32,
+    pub clauses: Vec<Clause>,
+}
+
+/// A compiled function. Offsets are from its start.
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub text: Blob,
+    pub align: Align,
+    /// What [`Symbol::FunctionData`] names. It is aligned to four bytes.
+    pub data: Blob,
+    pub externals: Vec<String>,
+    pub literals: Vec<Literal>,
+    pub labels: Vec<(Label, u32)>,
+    /// Each rule holds from its offset on. On entry the frame is the stack pointer plus the bytes that a call pushes.
+    pub unwind: Vec<(u32, UnwindRule)>,
+    /// In order. An exception passes through any other call.
+    pub guarded_calls: Vec<GuardedCall>,
+    /// What clauses index. `None` catches everything.
+    pub exception_types: Vec<Option<GlobalId>>,
+}

@@ -1,0 +1,185 @@
+//! Lays out the frame, and inserts prologues and epilogues.
+//!
+//! With shrink-wrapping, the frame is built only on the paths that need it: the blocks that have one are those that
+//! use it and all that they lead to.
+
+use std::cmp::Reverse;
+
+use limpid_ir::{Error, Id, IndexVec, Result, limits};
+
+use crate::{
+    Flow, FrameIndex, FrameObjectKind, InstructionSet, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags,
+    Operand, RegisterSet, STACK_ALIGN, generic,
+};
+
+/// Each prologue costs code, so a function that would need more than this gets one, at its entry.
+const MOST_PROLOGUES: usize = 1;
+
+pub fn insert_frame(
+    function: &mut MachineFunction,
+    target: &dyn InstructionSet,
+    flow: &Flow,
+    shrink_wrap: bool,
+) -> Result<()> {
+    let mut needs_frame = IndexVec::filled(function.blocks.len(), false);
+    let mut written = RegisterSet::EMPTY;
+    for &block in &flow.loops.order {
+        for instruction in function.instructions(block) {
+            let (registers, uses_stack) = footprint(function, instruction);
+            written |= registers;
+            needs_frame[block] |= uses_stack || !(registers & function.frame.preserved).is_empty();
+        }
+    }
+    let description = function.description;
+    let frame = &mut function.frame;
+    frame.saved |= written & frame.preserved;
+    target.plan_saves(frame);
+    assign_offsets(function)?;
+    let frame = &function.frame;
+    if frame.size == description.return_address_bytes && frame.saved_bytes == frame.size {
+        return Ok(());
+    }
+    let is_simple = !frame.is_dynamic && !frame.returns_twice && !frame.probes_stack && frame.popped_bytes == 0;
+    let starts = (shrink_wrap && is_simple).then(|| find_starts(function, flow, &mut needs_frame)).flatten();
+    if starts.is_none() {
+        needs_frame.fill(true);
+    }
+    let starts = starts.unwrap_or_else(|| vec![MachineBlock::FIRST]);
+    for &block in flow.loops.order.iter().filter(|&&block| needs_frame[block]) {
+        let is_start = starts.contains(&block);
+        function.blocks[block].has_frame = !is_start;
+        wrap(function, block, is_start);
+    }
+    Ok(())
+}
+
+/// The registers that an instruction writes, and whether it needs the stack.
+#[inline]
+fn footprint(function: &MachineFunction, instruction: &MachineInstruction) -> (RegisterSet, bool) {
+    let mut written = RegisterSet::EMPTY;
+    let mut uses_stack = function.flags(instruction).contains(OpcodeFlags::CALL);
+    for &operand in function.operands(instruction) {
+        match operand {
+            Operand::Register { role, register, .. } if role.is_def() && instruction.opcode != generic::ARRIVE => {
+                written |= register
+            }
+            Operand::Clobbers(bank, mask) => written |= RegisterSet::of_bank(bank, mask),
+            Operand::Spilled { .. } | Operand::Frame(_) => uses_stack = true,
+            Operand::Physical(register) => uses_stack |= register != crate::MCRegister::ZERO,
+            _ => {}
+        }
+    }
+    (written, uses_stack)
+}
+
+/// Puts small objects nearest the register that addresses them, where offsets are shortest.
+fn assign_offsets(function: &mut MachineFunction) -> Result<()> {
+    let frame = &mut function.frame;
+    let mut order: Vec<FrameIndex> =
+        frame.objects.ids().filter(|&id| frame.objects[id].kind != FrameObjectKind::Argument).collect();
+    order.sort_by_key(|&id| (Reverse(frame.objects[id].size.max(16)), Reverse(frame.objects[id].align), id));
+    if frame.is_dynamic || (frame.uses_frame_pointer && function.description.return_address_bytes != 0) {
+        order.reverse();
+    }
+    let mut depth = u64::from(frame.saved_bytes);
+    let too_large = || Error::new("the stack frame is larger than the limit of 2,047 MiB");
+    for id in order {
+        let object = &mut frame.objects[id];
+        depth = object.align.round_up(depth + object.size.min(limits::FRAME_BYTES));
+        object.offset = -i32::try_from(depth).map_err(|_| too_large())?;
+    }
+    let local_bytes = depth - u64::from(frame.saved_bytes);
+    let is_leaf = !frame.has_calls && !frame.is_dynamic;
+    let fits_red_zone = frame.may_use_red_zone && local_bytes <= function.description.red_zone_bytes.into();
+    let size = match is_leaf && (local_bytes == 0 || fits_red_zone) {
+        true => frame.saved_bytes.into(),
+        false => STACK_ALIGN.round_up(depth + u64::from(frame.outgoing_bytes)),
+    };
+    frame.size = u32::try_from(size).ok().filter(|_| size <= limits::FRAME_BYTES).ok_or_else(too_large)?;
+    Ok(())
+}
+
+/// Extends `has_frame` to every block that must have one, and finds the blocks at whose start it is built.
+fn find_starts(
+    function: &MachineFunction,
+    flow: &Flow,
+    has_frame: &mut IndexVec<MachineBlock, bool>,
+) -> Option<Vec<MachineBlock>> {
+    let graph = &flow.graph;
+    let mut work: Vec<MachineBlock> = flow.loops.order.iter().copied().filter(|&block| has_frame[block]).collect();
+    if work.is_empty() || has_frame[MachineBlock::FIRST] {
+        return None;
+    }
+    // The frame starts at the nearest block that dominates all that need it. It must also dominate all that those
+    // lead to, or a path without a frame would join one with.
+    while let Some(block) = work.pop() {
+        let predecessors = &graph.predecessors[block];
+        let is_entered_by_unwinding = function.instructions(block)[0].opcode == generic::ARRIVE;
+        let is_start = predecessors.len() == 1 && !is_entered_by_unwinding;
+        for &neighbor in graph.successors[block].iter().chain(if is_start { &[] } else { predecessors }) {
+            if !std::mem::replace(&mut has_frame[neighbor], true) {
+                work.push(neighbor);
+            }
+        }
+    }
+    let is_start = |block: MachineBlock, has_frame: &IndexVec<_, bool>| {
+        has_frame[block] && graph.predecessors[block].iter().any(|&from| !has_frame[from])
+    };
+    let mut starts: Vec<MachineBlock> =
+        flow.loops.order.iter().copied().filter(|&block| is_start(block, has_frame)).collect();
+    while starts.len() > MOST_PROLOGUES && !has_frame[MachineBlock::FIRST] {
+        // Take in the predecessor of the latest start, with all that it leads to.
+        work.extend(starts.pop().map(|latest| graph.predecessors[latest][0]));
+        while let Some(block) = work.pop() {
+            if std::mem::replace(&mut has_frame[block], true) {
+                continue;
+            }
+            work.extend(&graph.successors[block]);
+            match graph.predecessors[block] {
+                [_] => starts.push(block),
+                ref several => work.extend(several),
+            }
+        }
+        starts.sort_unstable_by_key(|&block| flow.loops.position[block]);
+        while starts.last().is_some_and(|&block| !is_start(block, has_frame)) {
+            starts.pop();
+        }
+        if starts.len() > 64 {
+            return None;
+        }
+        starts.retain(|&block| is_start(block, has_frame));
+    }
+    let is_worthwhile = !has_frame[MachineBlock::FIRST]
+        && starts.iter().all(|&start| start.index() != 0 && flow.frequency[start] < 0.95);
+    let is_scratch_free = function.frame.size < 1 << 12;
+    (is_worthwhile && is_scratch_free).then_some(starts)
+}
+
+/// Gives `block` the epilogue if it leaves the function, and the prologue if `is_start`.
+fn wrap(function: &mut MachineFunction, block: MachineBlock, is_start: bool) {
+    let terminator = *function.terminator(block);
+    let is_exit = function.flags(&terminator).contains(OpcodeFlags::EXIT);
+    if !is_start && !is_exit {
+        return;
+    }
+    let mut instructions = function.instructions(block).to_vec();
+    let (description, frame) = (function.description, &function.frame);
+    let frame_pointer = if frame.uses_frame_pointer { description.frame_pointer.into() } else { RegisterSet::EMPTY };
+    let scratch = if frame.size < 1 << 12 { RegisterSet::EMPTY } else { description.prologue_clobbers };
+    if is_exit {
+        let restored = Operand::clobbers(frame.saved | frame_pointer);
+        instructions.insert(instructions.len() - 1, function.build_beside(&terminator, generic::EPILOGUE, 0, restored));
+    }
+    if is_start {
+        let index = usize::from(instructions[0].opcode == generic::ARRIVE);
+        let mut prologue = function.build_beside(
+            &instructions[index],
+            generic::PROLOGUE,
+            0,
+            Operand::clobbers(frame_pointer | scratch),
+        );
+        prologue.location = function.first_location(block).filter(|_| block != MachineBlock::FIRST);
+        instructions.insert(index, prologue);
+    }
+    function.set_instructions(block, instructions);
+}

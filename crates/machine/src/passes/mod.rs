@@ -1,0 +1,11 @@
+//! The passes that follow allocation, in the order in which they run.
+
+mod assemble;
+mod duplicate;
+mod frame;
+mod layout;
+
+pub use assemble::{Addresses, assemble};
+pub use duplicate::duplicate_tails;
+pub use frame::insert_frame;
+pub use layout::lay_out_blocks;

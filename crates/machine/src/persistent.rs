@@ -1,0 +1,254 @@
+//! Persistent maps from small integers to words, for data flow that must not be quadratic.
+//!
+//! A table of blocks by values is too large for a large function, yet neighbouring blocks differ in few entries.
+//! Here a map is a radix tree that shares what it has not changed, so a copy costs nothing, and merging or
+//! comparing two maps costs only as much as they differ. Absent keys map to zero.
+
+const FAN_OUT_BITS: u32 = 4;
+const FAN_OUT: usize = 1 << FAN_OUT_BITS;
+
+type Node = [u32; FAN_OUT];
+
+/// One map in a [`Maps`] arena.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Map(u32);
+
+impl Map {
+    pub const EMPTY: Map = Map(0);
+}
+
+#[derive(Default)]
+pub struct Maps {
+    /// Node zero is empty at every level.
+    nodes: Vec<Node>,
+    /// How far a key is shifted to index the root.
+    root_shift: u32,
+    /// Nodes from here on belong to the one map that is being changed, and are updated in place.
+    first_private: u32,
+}
+
+/// What a merge does with a key that only one map has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unmatched {
+    Keep,
+    Drop,
+}
+
+impl Maps {
+    /// Forgets all maps, and makes room for keys below `key_count`.
+    pub fn reset(&mut self, key_count: usize) {
+        self.nodes.clear();
+        self.nodes.push([0; FAN_OUT]);
+        self.root_shift = key_count.saturating_sub(1).max(1).ilog2() / FAN_OUT_BITS * FAN_OUT_BITS;
+        self.first_private = 1;
+    }
+
+    /// Makes all existing maps safe to copy. Call it before keeping a map that has been changed.
+    #[inline]
+    pub fn freeze(&mut self) {
+        self.first_private = self.nodes.len() as u32;
+    }
+
+    #[inline]
+    pub fn get(&self, map: Map, key: u32) -> u32 {
+        let (mut node, mut shift) = (map.0, self.root_shift);
+        loop {
+            node = self.nodes[node as usize][(key >> shift) as usize % FAN_OUT];
+            if shift == 0 {
+                return node;
+            }
+            shift -= FAN_OUT_BITS;
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, map: &mut Map, key: u32, value: u32) {
+        if self.get(*map, key) == value {
+            return;
+        }
+        map.0 = self.private(map.0);
+        let (mut node, mut shift) = (map.0 as usize, self.root_shift);
+        while shift > 0 {
+            let branch = (key >> shift) as usize % FAN_OUT;
+            let child = self.private(self.nodes[node][branch]);
+            self.nodes[node][branch] = child;
+            (node, shift) = (child as usize, shift - FAN_OUT_BITS);
+        }
+        self.nodes[node][key as usize % FAN_OUT] = value;
+    }
+
+    #[inline]
+    fn private(&mut self, node: u32) -> u32 {
+        if node >= self.first_private {
+            return node;
+        }
+        self.nodes.push(self.nodes[node as usize]);
+        self.nodes.len() as u32 - 1
+    }
+
+    /// Merges two maps. `resolve` is given the key and both values wherever those are present and differ.
+    #[inline]
+    pub fn merge(
+        &mut self,
+        left: Map,
+        right: Map,
+        unmatched: Unmatched,
+        mut resolve: impl FnMut(u32, u32, u32) -> u32,
+    ) -> Map {
+        let merged = Map(self.merge_nodes(left.0, right.0, self.root_shift as i32, 0, unmatched, &mut resolve));
+        self.freeze();
+        merged
+    }
+
+    /// Below the leaves, where `shift` is negative, `left` and `right` are values.
+    fn merge_nodes(
+        &mut self,
+        left: u32,
+        right: u32,
+        shift: i32,
+        key: u32,
+        unmatched: Unmatched,
+        resolve: &mut impl FnMut(u32, u32, u32) -> u32,
+    ) -> u32 {
+        if left == right {
+            return left;
+        } else if left == 0 || right == 0 {
+            return if unmatched == Unmatched::Keep { left | right } else { 0 };
+        } else if shift < 0 {
+            return resolve(key, left, right);
+        }
+        let (left_node, right_node) = (self.nodes[left as usize], self.nodes[right as usize]);
+        let mut merged = left_node;
+        for branch in (0..FAN_OUT).filter(|&branch| left_node[branch] != right_node[branch]) {
+            let (shift, key) = (shift - FAN_OUT_BITS as i32, key | (branch as u32) << shift);
+            merged[branch] = self.merge_nodes(left_node[branch], right_node[branch], shift, key, unmatched, resolve);
+        }
+        [left, right, 0].into_iter().find(|&node| self.nodes[node as usize] == merged).unwrap_or_else(|| {
+            self.nodes.push(merged);
+            self.nodes.len() as u32 - 1
+        })
+    }
+
+    /// Calls `visit` with the key and both values wherever the maps differ, in order of keys.
+    #[inline]
+    pub fn for_each_difference(&self, left: Map, right: Map, mut visit: impl FnMut(u32, u32, u32)) {
+        self.find_difference(left.0, right.0, self.root_shift, 0, &mut |key, left, right| {
+            visit(key, left, right);
+            false
+        });
+    }
+
+    #[inline]
+    pub fn are_equal(&self, left: Map, right: Map) -> bool {
+        !self.find_difference(left.0, right.0, self.root_shift, 0, &mut |_, _, _| true)
+    }
+
+    fn find_difference(
+        &self,
+        left: u32,
+        right: u32,
+        shift: u32,
+        key: u32,
+        stops: &mut impl FnMut(u32, u32, u32) -> bool,
+    ) -> bool {
+        let (left_node, right_node) = (&self.nodes[left as usize], &self.nodes[right as usize]);
+        left != right
+            && (0..FAN_OUT).filter(|&branch| left_node[branch] != right_node[branch]).any(|branch| {
+                let (left, right, key) = (left_node[branch], right_node[branch], key | (branch as u32) << shift);
+                if shift == 0 {
+                    stops(key, left, right)
+                } else {
+                    self.find_difference(left, right, shift - FAN_OUT_BITS, key, stops)
+                }
+            })
+    }
+}
+
+/// Sets of small integers, as maps from each group of 32 to its bits.
+#[derive(Default)]
+pub struct Sets(Maps);
+
+impl Sets {
+    pub fn reset(&mut self, member_count: usize) {
+        self.0.reset(member_count.div_ceil(32));
+    }
+
+    #[inline]
+    pub fn freeze(&mut self) {
+        self.0.freeze();
+    }
+
+    #[inline]
+    pub fn contains(&self, set: Map, member: u32) -> bool {
+        self.0.get(set, member / 32) >> (member % 32) & 1 != 0
+    }
+
+    #[inline]
+    pub fn assign(&mut self, set: &mut Map, member: u32, is_present: bool) {
+        let word = self.0.get(*set, member / 32) & !(1 << (member % 32));
+        self.0.set(set, member / 32, word | u32::from(is_present) << (member % 32));
+    }
+
+    #[inline]
+    pub fn union(&mut self, left: Map, right: Map) -> Map {
+        self.0.merge(left, right, Unmatched::Keep, |_, left, right| left | right)
+    }
+
+    pub fn are_equal(&self, left: Map, right: Map) -> bool {
+        self.0.are_equal(left, right)
+    }
+
+    /// Calls `visit` for each member of only one set, saying whether that is the right one.
+    #[inline]
+    pub fn for_each_difference(&self, left: Map, right: Map, mut visit: impl FnMut(u32, bool)) {
+        self.0.for_each_difference(left, right, |key, left, right| {
+            let mut changed = left ^ right;
+            while changed != 0 {
+                let bit = changed.trailing_zeros();
+                visit(32 * key + bit, right >> bit & 1 != 0);
+                changed &= changed - 1;
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn maps_behave_like_copied_arrays() {
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let keys = random.usize(1..700);
+            let mut maps = Maps::default();
+            maps.reset(keys);
+            let mut versions = vec![(Map::EMPTY, vec![0; keys])];
+            for _ in 0..60 {
+                let (mut map, mut model) = versions[random.usize(..versions.len())].clone();
+                let (other, other_model) = versions[random.usize(..versions.len())].clone();
+                let mut differences = Vec::new();
+                maps.for_each_difference(map, other, |key, _, _| differences.push(key as usize));
+                assert!(differences.into_iter().eq((0..keys).filter(|&key| model[key] != other_model[key])));
+                if random.bool() {
+                    let unmatched = if random.bool() { Unmatched::Keep } else { Unmatched::Drop };
+                    map = maps.merge(map, other, unmatched, |_, left, right| left.max(right));
+                    for (value, &other) in model.iter_mut().zip(&other_model) {
+                        *value =
+                            if unmatched == Unmatched::Drop && other.min(*value) == 0 { 0 } else { other.max(*value) };
+                    }
+                }
+                for _ in 0..random.usize(..30) {
+                    let (key, value) = (random.usize(..keys), random.u32(..4));
+                    maps.set(&mut map, key as u32, value);
+                    model[key] = value;
+                }
+                maps.freeze();
+                versions.push((map, model));
+            }
+            for (map, model) in versions {
+                assert!((0..keys).all(|key| maps.get(map, key as u32) == model[key]));
+            }
+        }
+    }
+}

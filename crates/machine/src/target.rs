@@ -1,0 +1,127 @@
+//! What target-neutral code knows about a target.
+
+use std::fmt;
+
+use limpid_ir::{Align, Architecture};
+
+use crate::{
+    Blob, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand, RegisterSet,
+    RelocationKind, SymbolId, UnwindRule, generic,
+};
+
+pub struct Description {
+    pub architecture: Architecture,
+    /// The rows after the generic ones.
+    pub opcodes: &'static [OpcodeInfo],
+    /// A register's name when it holds this many bytes.
+    pub register_name: fn(MCRegister, u8) -> String,
+    pub dwarf_number: fn(MCRegister) -> u16,
+    /// The unwind table's column for the return address.
+    pub return_address_column: u16,
+    /// The bytes that a call pushes.
+    pub return_address_bytes: u32,
+    /// Includes the frame pointer, for functions that do not use it as one.
+    pub allocatable: RegisterSet,
+    /// Preserved registers of which a callee keeps only the lower eight bytes.
+    pub half_preserved: RegisterSet,
+    pub stack_pointer: MCRegister,
+    pub frame_pointer: MCRegister,
+    pub has_zero_register: bool,
+    /// Registers that building a large frame overwrites.
+    pub prologue_clobbers: RegisterSet,
+    /// The bytes below the stack pointer that a leaf function may use.
+    pub red_zone_bytes: u32,
+    pub function_align: Align,
+    pub loop_align: Align,
+    pub instruction_align: Align,
+}
+
+impl Description {
+    #[inline]
+    pub fn info(&self, opcode: Opcode) -> &'static OpcodeInfo {
+        let row = usize::from(opcode.0);
+        generic::OPCODES.get(row).unwrap_or_else(|| &self.opcodes[row - generic::OPCODES.len()])
+    }
+}
+
+impl fmt::Debug for Description {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.architecture.fmt(formatter)
+    }
+}
+
+/// A branch to a block, whose form depends on how far away that is.
+#[derive(Clone, Copy, Debug)]
+pub struct Branch<'a> {
+    /// The conditional terminator, or `None` for a plain jump.
+    pub test: Option<(&'a MachineInstruction, &'a [Operand])>,
+    /// Whether to branch when the condition is false.
+    pub is_inverted: bool,
+    pub is_long: bool,
+    /// From the branch's first byte to its target.
+    pub distance: i64,
+}
+
+/// A target, from allocation onwards.
+pub trait InstructionSet: Sync {
+    fn description(&self) -> &'static Description;
+
+    /// Sets `frame.saved_bytes`, and may decide to save more or to use a frame pointer.
+    fn plan_saves(&self, frame: &mut Frame);
+
+    /// Improves allocated code, once the frame is laid out.
+    fn peephole(&self, function: &mut MachineFunction);
+
+    /// Encodes anything but a jump or conditional branch between blocks.
+    fn encode(&self, instruction: &MachineInstruction, encoder: &mut Encoder);
+
+    /// Encodes a branch, whose size must not depend on the distance. Returns whether that was within reach.
+    fn encode_branch(&self, branch: Branch, bytes: &mut Vec<u8>) -> bool;
+
+    /// Appends `count` bytes that do nothing.
+    fn pad(&self, count: usize, bytes: &mut Vec<u8>);
+
+    /// Appends an instruction that stops the program.
+    fn trap(&self, bytes: &mut Vec<u8>);
+
+    /// Whether a jump table's entries are offsets from the function's start, not from the table's.
+    fn has_function_relative_tables(&self) -> bool;
+
+    /// Decodes machine code for a listing: each instruction's offset and text.
+    fn disassemble(&self, bytes: &[u8]) -> Vec<(u32, String)>;
+}
+
+/// Where a target puts the code of one instruction.
+pub struct Encoder<'a> {
+    pub function: &'a MachineFunction,
+    pub text: Blob,
+    pub(crate) unwind: Vec<(u32, UnwindRule)>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(function: &'a MachineFunction) -> Encoder<'a> {
+        Encoder { function, text: Blob::default(), unwind: Vec::new() }
+    }
+
+    /// States a rule that holds after the code so far.
+    pub fn unwind(&mut self, rule: UnwindRule) {
+        self.unwind.push((self.text.bytes.len() as u32, rule));
+    }
+
+    /// Relocates the field that is appended next.
+    #[inline]
+    pub fn relocate(&mut self, kind: RelocationKind, symbol: SymbolId, addend: i64) {
+        let (symbol, own_addend) = self.function.symbols[symbol];
+        self.text.relocate(kind, symbol, own_addend + addend);
+    }
+
+    /// The frame object that an address is based on, if any.
+    #[inline]
+    pub fn frame_object(&self, base: Operand) -> Option<FrameIndex> {
+        match base {
+            Operand::Frame(object) => Some(object),
+            Operand::Spilled { value, .. } => Some(self.function.slot(value)),
+            _ => None,
+        }
+    }
+}
