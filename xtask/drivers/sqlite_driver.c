@@ -116,9 +116,9 @@ static void run(const char *text) {
     for (int column = 0, columns = sqlite3_column_count(statement); column < columns; column++) {
       /* Ten digits, because a backend may or may not fuse a multiplication with an addition. */
       char digits[32];
-      const char *cell = sqlite3_column_type(statement, column) == SQLITE_FLOAT
-                             ? sqlite3_snprintf(sizeof digits, digits, "%.10g", sqlite3_column_double(statement, column))
-                             : (const char *)sqlite3_column_text(statement, column);
+      int is_real = sqlite3_column_type(statement, column) == SQLITE_FLOAT;
+      if (is_real) sqlite3_snprintf(sizeof digits, digits, "%.10g", sqlite3_column_double(statement, column));
+      const char *cell = is_real ? digits : (const char *)sqlite3_column_text(statement, column);
       if (!cell) cell = "NULL";
       if (rows < 2) printf("  %.70s%s", cell, column + 1 == columns ? "\n" : "");
       while (*cell) hash = hash * 33 + (unsigned char)*cell++;

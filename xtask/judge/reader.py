@@ -94,4 +94,4 @@ class Recorder:
 
 
 def breakpoints():
-    return [plan["stop"], plan["step"], *plan["statements"]]
+    return filter(None, [plan["stop"], plan["step"], *plan["statements"]])

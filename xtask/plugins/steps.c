@@ -76,7 +76,8 @@ static void on_end(plugin_id id, void *result) {
 int qemu_plugin_install(plugin_id id, const void *details, int count, char **arguments) {
   FILE *file = open_argument(arguments[1], "r");
   struct mark mark = {0};
-  for (size_t capacity = 0; fscanf(file, "%" SCNu64 " %" SCNu64 " %c", &mark.address, &mark.function, &mark.kind) == 3;) {
+  size_t capacity = 0;
+  while (fscanf(file, "%" SCNu64 " %" SCNu64 " %c", &mark.address, &mark.function, &mark.kind) == 3) {
     if (mark_count == capacity) marks = realloc(marks, (capacity = 2 * capacity + 64) * sizeof *marks);
     marks[mark_count++] = mark;
   }

@@ -13,8 +13,8 @@ use super::ir::{Metadata, Record, RecordKind, STEP_DECLARATION, step_call};
 
 static LOCAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(label )?%([\w.]+)").expect("the pattern is valid"));
 
-/// With `steps`, the debugger is also called wherever records have changed a variable.
-pub fn rewrite(module: &str, steps: bool) -> String {
+/// A step follows wherever records have changed a variable. It also keeps llc from moving a record past its store.
+pub fn rewrite(module: &str) -> String {
     let module = module.replace("-assignment-tracking\", i1 true", "-assignment-tracking\", i1 false");
     let metadata = Metadata::of(&module);
     let mut output = String::new();
@@ -23,7 +23,7 @@ pub fn rewrite(module: &str, steps: bool) -> String {
         output += line;
         if line.starts_with("define ") {
             let body: Vec<_> = lines.by_ref().take_while(|line| !line.starts_with('}')).collect();
-            output += &Function::new(&body, &metadata, steps).rewrite(&body);
+            output += &Function::new(&body, &metadata).rewrite(&body);
             output += "}\n";
         }
     }
@@ -68,7 +68,6 @@ type Instance<'a> = (&'a str, Option<&'a str>);
 
 struct Function<'a> {
     metadata: &'a Metadata<'a>,
-    steps: bool,
     /// Each tracked `alloca`, by the node that links it to its records.
     allocas: HashMap<&'a str, &'a str>,
     in_memory: HashSet<Instance<'a>>,
@@ -80,14 +79,13 @@ struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    fn new(body: &[&'a str], metadata: &'a Metadata<'a>, steps: bool) -> Self {
+    fn new(body: &[&'a str], metadata: &'a Metadata<'a>) -> Self {
         let tracked_alloca = |line: &&'a str| {
             let (_, link) = line.split_once("!DIAssignID ").filter(|_| line.contains(" = alloca "))?;
             Some((link.split(',').next()?.trim(), defined_value(line)?))
         };
         let mut function = Self {
             metadata,
-            steps,
             allocas: body.iter().filter_map(tracked_alloca).collect(),
             in_memory: HashSet::new(),
             record_counts: HashMap::new(),
@@ -152,7 +150,7 @@ impl<'a> Function<'a> {
     }
 
     fn step(&mut self) {
-        if let Some(location) = self.unstepped.take().filter(|_| self.steps) {
+        if let Some(location) = self.unstepped.take() {
             self.emitter.text += &step_call(location);
         }
     }

@@ -98,7 +98,7 @@ fn compare_in_window<'a>(windows: &Windows<'a>, stop: &'a Stop, homes: &Homes, r
 }
 
 impl Read<'_> {
-    /// Whether the IR could be to blame. Choosing between a tracked variable's memory and its value is the backend's job.
+    /// Whether the IR could be to blame. The backend chooses between a tracked variable's memory and its value.
     pub fn may_be_inherited(&self, homes: &Homes) -> bool {
         self.verdict == Verdict::Wrong && homes.is_described_by_ir(self.variable)
     }

@@ -39,7 +39,7 @@ impl fmt::Display for Debugger {
 }
 
 /// Where the stops of kind [`StopKind::Statement`] come from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Statements {
     /// Breakpoints wherever the line table starts a statement.
     LineTable,
@@ -63,7 +63,7 @@ pub struct Plan {
     state: u64,
     objects: u64,
     stop: u64,
-    step: u64,
+    step: Option<u64>,
 }
 
 /// The files that, with the object and the plan, decide a trace.
@@ -116,6 +116,7 @@ impl Plan {
         let core_count = if reads.contains(&StopKind::Core) { CORE_FILES } else { 0 };
         let cores: Vec<_> = (0..core_count).map(|index| object.with_extension(format!("core{index}"))).collect();
         cores.iter().filter(|core| core.exists()).try_for_each(fs::remove_file)?;
+        let stops_at = |source| statements == source && reads.contains(&StopKind::Statement);
         Ok(Self {
             target,
             answer: object.with_extension("json"),
@@ -123,17 +124,14 @@ impl Plan {
             has_x87: target == Target::X86_64,
             reads: reads.to_vec(),
             cores,
-            statements: match statements {
-                Statements::LineTable if reads.contains(&StopKind::Statement) => statement_addresses(&elf, &symbols)?,
-                _ => Vec::new(),
-            },
+            statements: if stops_at(Statements::LineTable) { statement_addresses(&elf, &symbols)? } else { Vec::new() },
             globals: globals
                 .map(|symbol| (symbol.name.clone(), symbol.addresses.start, symbol.addresses.end))
                 .collect(),
             state: address("judge_state")?,
             objects: address("judge_objects")?,
             stop: address("judge_stop")?,
-            step: address("judge_step")?,
+            step: stops_at(Statements::Steps).then(|| address("judge_step")).transpose()?,
             executable,
         })
     }

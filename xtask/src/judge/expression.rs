@@ -59,10 +59,13 @@ impl Emitter {
 
     fn integer(&mut self, operand: &str) -> Option<Term> {
         let (of, name) = operand.split_once(' ')?;
-        Some(match of {
-            "ptr" => Term::Value { bits: 64, name: self.instruction(&format!("ptrtoint {operand} to i64")) },
-            _ => Term::Value { bits: of.strip_prefix('i')?.parse().ok()?, name: name.to_owned() },
-        })
+        let (cast, bits) = match of {
+            "ptr" => ("ptrtoint", 64),
+            "float" => ("bitcast", 32),
+            "double" => ("bitcast", 64),
+            _ => return Some(Term::Value { bits: of.strip_prefix('i')?.parse().ok()?, name: name.to_owned() }),
+        };
+        Some(Term::Value { bits, name: self.instruction(&format!("{cast} {operand} to i{bits}")) })
     }
 }
 

@@ -263,7 +263,7 @@ impl Trial<'_> {
             }
             Subject::Ceiling => {
                 let module = self.module(level)?;
-                self.compile_plainly(&ceiling::rewrite(&module, false), object)?;
+                self.compile_plainly(&ceiling::rewrite(&module), object)?;
                 module
             }
             Subject::Backend(backend) => {
@@ -312,16 +312,20 @@ impl Trial<'_> {
     }
 
     fn ceiling(&self) -> Result<Trace> {
-        let module = ceiling::rewrite(&self.module(self.options.level)?, self.takes_steps());
+        let module = ceiling::rewrite(&self.module(self.options.level)?);
         self.reference_trace("ceiling", &module, |object| self.compile_plainly(&module, object))
     }
 
     fn reference_trace(&self, name: &str, module: &str, compile: impl FnOnce(&Path) -> Result<()>) -> Result<Trace> {
-        let key = Key::with_tools(name).bytes(module).bytes(include_str!("debugger.rs")).files(script_files())?;
+        let mut reads = vec![StopKind::Call, StopKind::Fault];
+        reads.extend(self.takes_steps().then_some(StopKind::Statement));
+        let key = Key::with_tools(name).bytes(module).bytes(format!("{reads:?}")).files(script_files())?;
+        // How the module is compiled, linked and run is written in these two files.
+        let key = key.bytes(include_str!("mod.rs")).bytes(include_str!("debugger.rs"));
         let trace = key.text(|| {
             let object = self.source.with_file_name(format!("{name}.o"));
             compile(&object)?;
-            let reads = [StopKind::Call, StopKind::Statement, StopKind::Fault];
+
             Plan::new(&object, self.target, &reads, Statements::Steps)?.follow(Debugger::Gdb)
         })?;
         Ok(serde_json::from_str(&trace)?)
