@@ -604,6 +604,8 @@ pub struct InlineAssembly {
     pub template: Box<[u8]>,
     pub constraints: Box<[u8]>,
     pub has_effect: bool,
+    /// It may push or call, so the stack must be aligned and the red zone unused.
+    pub aligns_stack: bool,
     pub is_intel: bool,
 }
 
