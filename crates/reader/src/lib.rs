@@ -1,0 +1,73 @@
+//! Reads LLVM IR into Limpid's IR.
+//!
+//! This crate is internal to Limpid and has no stable interface.
+//!
+//! [`read_module`] reads everything except function bodies, which it only delimits. Each body is then read by the
+//! worker that compiles it, against the frozen [`Module`]. Older spellings are upgraded here, so no later stage sees
+//! them. The reader checks syntax and names; the caller must run the verifier, which checks the rest.
+
+mod builtin;
+mod position;
+mod text;
+
+use limpid_ir::{Error, Function, GlobalId, Module, Result, SourceOffset, Triple, limits};
+
+pub use position::{Position, locate};
+
+/// How the module's target is chosen.
+#[derive(Clone, Debug, Default)]
+pub enum TargetChoice {
+    /// The module's triple, else the host's.
+    #[default]
+    FromModule,
+    Triple(Triple),
+    /// As `FromModule`, with the architecture replaced as by llc's `-march`.
+    Architecture(String),
+}
+
+impl TargetChoice {
+    /// `written` is the module's triple, with its position.
+    fn resolve(&self, written: Option<(&str, SourceOffset)>) -> Result<Triple> {
+        let implied = || match written {
+            None | Some(("", _)) => Ok(Triple::host()),
+            Some((text, offset)) => Triple::parse(text).map_err(|error| error.or_at(offset)),
+        };
+        match self {
+            TargetChoice::FromModule => implied(),
+            TargetChoice::Triple(triple) => Ok(triple.clone()),
+            TargetChoice::Architecture(name) => implied()?.with_architecture(name),
+        }
+    }
+}
+
+/// Reads all but the function bodies. Large inputs use the current rayon pool; the result does not depend on it.
+pub fn read_module<'a>(input: &'a [u8], target: &TargetChoice) -> Result<(Module, Bodies<'a>)> {
+    const BITCODE_MAGICS: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+    if input.len() >= limits::INPUT_BYTES {
+        return Err(Error::new("the input is larger than the limit of 2 GiB"));
+    }
+    if BITCODE_MAGICS.iter().any(|magic| input.starts_with(magic)) {
+        return Err(Error::new("the input is LLVM bitcode, which is not supported: convert it to text with llvm-dis"));
+    }
+    text::read_module(input, target).map(|(module, bodies)| (module, Bodies(bodies)))
+}
+
+/// The function bodies of a module, not yet read.
+pub struct Bodies<'a>(text::Bodies<'a>);
+
+impl Bodies<'_> {
+    /// The functions that have a body, in input order, each with the size of that body in the input.
+    pub fn functions(&self) -> impl Iterator<Item = (GlobalId, usize)> {
+        self.0.functions()
+    }
+
+    /// Makes `function` the body of `id`, which must be one of [`Bodies::functions`].
+    pub fn read(&self, module: &Module, id: GlobalId, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
+        function.reset(id);
+        self.0.read(module, &mut scratch.0, function)
+    }
+}
+
+/// Buffers that one thread reuses between bodies.
+#[derive(Default)]
+pub struct Scratch(text::Scratch);

@@ -1,0 +1,352 @@
+//! Reads tokens straight from the input.
+//!
+//! A cursor always rests on the first byte of a token, or at the end: whatever takes a token also takes the blanks
+//! and comments after it. Past the end it sees zero bytes, which start no token.
+
+use std::borrow::Cow;
+
+use limpid_ir::{Error, Result, SourceOffset, print};
+
+use super::excerpt;
+
+const NAME: u8 = 1;
+/// Starts white space, or may start a comment.
+const BLANK: u8 = 2;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => NAME,
+            b' ' | b'\t' | b'\n' | b'\r' | b';' | b'/' => BLANK,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline(always)]
+pub(super) fn is_name_byte(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == NAME
+}
+
+/// What follows a sigil.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Name<'a> {
+    Number(u32),
+    Text(Cow<'a, [u8]>),
+}
+
+impl Name<'_> {
+    pub fn to_bytes(&self) -> Box<[u8]> {
+        match self {
+            Name::Number(number) => number.to_string().into_bytes().into(),
+            Name::Text(text) => text[..].into(),
+        }
+    }
+}
+
+impl std::fmt::Display for Name<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Name::Number(number) => number.fmt(formatter),
+            Name::Text(text) => print::identifier(text).fmt(formatter),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub input: &'a [u8],
+    pub position: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// A cursor on the first token at or after `position`.
+    pub fn new(input: &'a [u8], position: usize) -> Cursor<'a> {
+        let mut cursor = Cursor { input, position };
+        cursor.advance(0);
+        cursor
+    }
+
+    pub fn at(self, offset: SourceOffset) -> Cursor<'a> {
+        Cursor::new(self.input, offset.0 as usize)
+    }
+
+    #[inline(always)]
+    pub fn offset(&self) -> SourceOffset {
+        SourceOffset(self.position as u32)
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.position >= self.input.len()
+    }
+
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        self.input.get(self.position..).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.peek_at(0)
+    }
+
+    #[inline(always)]
+    pub fn peek_at(&self, distance: usize) -> u8 {
+        self.input.get(self.position + distance).copied().unwrap_or(0)
+    }
+
+    /// Moves past `length` bytes and the blanks after them.
+    #[inline(always)]
+    pub fn advance(&mut self, length: usize) {
+        let mut position = self.position + length;
+        let mut next = self.input.get(position).copied().unwrap_or(0);
+        if next == b' ' {
+            position += 1;
+            next = self.input.get(position).copied().unwrap_or(0);
+        }
+        self.position = if CLASSES[usize::from(next)] == BLANK { skip_blanks(self.input, position) } else { position };
+    }
+
+    #[inline(always)]
+    pub fn eat(&mut self, punctuation: u8) -> bool {
+        let is_next = self.peek() == punctuation;
+        if is_next {
+            self.advance(1);
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn expect(&mut self, punctuation: u8) -> Result<()> {
+        if self.eat(punctuation) { Ok(()) } else { Err(self.expected_bytes(&[punctuation])) }
+    }
+
+    /// Takes exactly these bytes and nothing after them. For fast paths, which must finish the token themselves.
+    #[inline(always)]
+    pub fn eat_bytes(&mut self, bytes: &[u8]) -> bool {
+        let is_next = self.rest().starts_with(bytes);
+        if is_next {
+            self.position += bytes.len();
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn sees_keyword(&self, keyword: &[u8]) -> bool {
+        self.rest().starts_with(keyword) && !is_name_byte(self.peek_at(keyword.len()))
+    }
+
+    #[inline(always)]
+    pub fn eat_keyword(&mut self, keyword: &[u8]) -> bool {
+        let is_next = self.sees_keyword(keyword);
+        if is_next {
+            self.advance(keyword.len());
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn expect_keyword(&mut self, keyword: &[u8]) -> Result<()> {
+        if self.eat_keyword(keyword) { Ok(()) } else { Err(self.expected_bytes(keyword)) }
+    }
+
+    /// The run of name bytes here, which may be empty.
+    #[inline(always)]
+    pub fn peek_word(&self) -> &'a [u8] {
+        let rest = self.rest();
+        &rest[..rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())]
+    }
+
+    #[inline(always)]
+    pub fn word(&mut self) -> &'a [u8] {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    /// Takes the next word if `meaning` knows it.
+    #[inline]
+    pub fn eat_word<T>(&mut self, meaning: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let word = Some(self.peek_word()).filter(|word| !word.is_empty())?;
+        meaning(word).inspect(|_| self.advance(word.len()))
+    }
+
+    #[inline]
+    pub fn expect_word<T>(&mut self, what: &str, meaning: impl FnOnce(&[u8]) -> Option<T>) -> Result<T> {
+        self.eat_word(meaning).ok_or_else(|| self.expected(what))
+    }
+
+    /// Takes a comma unless metadata follows it, which ends an instruction's operands.
+    #[inline]
+    pub fn eat_operand_comma(&mut self) -> bool {
+        let mut ahead = *self;
+        let is_next = ahead.eat(b',') && ahead.peek() != b'!';
+        if is_next {
+            self.position = ahead.position;
+        }
+        is_next
+    }
+
+    /// After an item of a list: takes either a comma, and says that more follow, or the bracket `close`.
+    #[inline(always)]
+    pub fn has_more(&mut self, close: u8) -> Result<bool> {
+        let next = self.peek();
+        if next != b',' && next != close {
+            return Err(self.expected_comma_or(close));
+        }
+        self.advance(1);
+        Ok(next == b',')
+    }
+
+    #[inline(always)]
+    pub fn unsigned(&mut self) -> Result<u64> {
+        const DIGITS_THAT_FIT: usize = 19;
+        let (mut end, mut value) = (self.position, 0u64);
+        while let Some(digit @ 0..=9) = self.input.get(end).map(|byte| byte.wrapping_sub(b'0')) {
+            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            end += 1;
+        }
+        let length = end - self.position;
+        if !(1..=DIGITS_THAT_FIT).contains(&length) {
+            self.check_digits(length)?;
+        }
+        self.advance(length);
+        Ok(value)
+    }
+
+    #[cold]
+    fn check_digits(self, length: usize) -> Result<()> {
+        let digits = String::from_utf8_lossy(&self.rest()[..length]);
+        digits.parse::<u64>().map(drop).map_err(|_| match length {
+            0 => self.expected("a number"),
+            _ => self.error("the number is too large"),
+        })
+    }
+
+    /// An unsigned number that fits in `T`.
+    #[inline(always)]
+    pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
+        let offset = self.offset();
+        self.unsigned()?.try_into().map_err(|_| Error::at(offset, "the number is too large"))
+    }
+
+    /// A number between parentheses.
+    pub fn enclosed_number(&mut self) -> Result<u64> {
+        self.expect(b'(')?;
+        let number = self.unsigned()?;
+        self.expect(b')').map(|()| number)
+    }
+
+    /// The bytes between double quotes, with their escapes still in them.
+    #[inline]
+    pub fn raw_string(&mut self) -> Result<&'a [u8]> {
+        let [b'"', rest @ ..] = self.rest() else { return Err(self.expected("a string")) };
+        let length = memchr::memchr(b'"', rest).ok_or_else(|| self.error("the string has no closing quote"))?;
+        self.advance(length + 2);
+        Ok(&rest[..length])
+    }
+
+    pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
+        self.raw_string().map(unescaped)
+    }
+
+    /// The name after the sigil that the cursor rests on.
+    #[inline(always)]
+    pub fn name(&mut self) -> Result<Name<'a>> {
+        self.position += 1;
+        if self.peek().is_ascii_digit() { self.number().map(Name::Number) } else { self.text_name().map(Name::Text) }
+    }
+
+    #[inline]
+    pub fn expect_name(&mut self, sigil: u8, what: &str) -> Result<Name<'a>> {
+        if self.peek() == sigil { self.name() } else { Err(self.expected(what)) }
+    }
+
+    /// A word or a quoted string, as a name.
+    pub fn text_name(&mut self) -> Result<Cow<'a, [u8]>> {
+        let offset = self.offset();
+        let name = if self.peek() == b'"' { self.string()? } else { Cow::Borrowed(self.word()) };
+        match &name {
+            Cow::Owned(bytes) if bytes.contains(&0) => Err(Error::at(offset, "a name cannot contain a zero byte")),
+            _ if name.is_empty() => Err(Error::at(offset, "expected a name")),
+            _ => Ok(name),
+        }
+    }
+
+    #[cold]
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error::at(self.offset(), message)
+    }
+
+    #[cold]
+    pub fn expected(self, what: &str) -> Error {
+        let Some((&first, rest)) = self.rest().split_first() else {
+            return self.error(format!("expected {what}, found the end of the input"));
+        };
+        let continues = is_name_byte(first) || b"%@!#^".contains(&first);
+        let length = 1 + rest.iter().take_while(|&&byte| continues && is_name_byte(byte)).count();
+        self.error(format!("expected {what}, found {}", excerpt(&self.rest()[..length])))
+    }
+
+    #[cold]
+    fn expected_bytes(self, bytes: &[u8]) -> Error {
+        self.expected(&excerpt(bytes))
+    }
+
+    #[cold]
+    fn expected_comma_or(self, close: u8) -> Error {
+        self.expected(&format!("',' or '{}'", char::from(close)))
+    }
+}
+
+/// The first position from `position` on that is not in white space or a comment.
+pub(super) fn skip_blanks(input: &[u8], mut position: usize) -> usize {
+    loop {
+        match input.get(position) {
+            Some(b' ' | b'\n' | b'\t' | b'\r') => position += 1,
+            Some(b';' | b'/') => match comment_length(&input[position..]) {
+                Some(length) => position += length,
+                None => return position,
+            },
+            _ => return position,
+        }
+    }
+}
+
+#[inline(never)]
+fn comment_length(text: &[u8]) -> Option<usize> {
+    match text {
+        [b';', ..] => Some(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())),
+        [b'/', b'*', inside @ ..] => memchr::memmem::find(inside, b"*/").map(|length| length + 4),
+        _ => None,
+    }
+}
+
+pub(super) fn unescaped(raw: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(b'\\', raw).is_none() {
+        return Cow::Borrowed(raw);
+    }
+    let mut bytes = Vec::with_capacity(raw.len());
+    append_unescaped(&mut bytes, raw);
+    Cow::Owned(bytes)
+}
+
+/// A backslash that starts no escape stands for itself, as in LLVM.
+pub(super) fn append_unescaped(bytes: &mut Vec<u8>, mut raw: &[u8]) {
+    let digit = |byte: Option<&u8>| char::from(*byte?).to_digit(16);
+    while let Some(backslash) = if raw.first() == Some(&b'\\') { Some(0) } else { memchr::memchr(b'\\', raw) } {
+        bytes.extend_from_slice(&raw[..backslash]);
+        raw = &raw[backslash + 1..];
+        let (byte, length) = match (digit(raw.first()), digit(raw.get(1))) {
+            (Some(high), Some(low)) => ((high << 4 | low) as u8, 2),
+            _ => (b'\\', usize::from(raw.first() == Some(&b'\\'))),
+        };
+        bytes.push(byte);
+        raw = &raw[length..];
+    }
+    bytes.extend_from_slice(raw);
+}

@@ -1,0 +1,118 @@
+//! The reader for IR text.
+//!
+//! There is no token stream: each rule reads bytes through a [`Cursor`]. Types, constants and attributes are written
+//! alike inside and outside functions, so one [`Parser`] reads them, and its [`Scope`] says what names mean.
+
+mod address;
+mod attributes;
+mod body;
+mod constant;
+mod cursor;
+mod literal;
+mod metadata;
+mod module;
+mod skim;
+mod types;
+
+use hashbrown::HashMap;
+use limpid_ir::{
+    Error, FunctionFlags, GlobalId, IndexVec, Label, Result, SourceOffset, Type, Types, Value, Values, limits,
+};
+
+use self::cursor::{Cursor, Name};
+use crate::builtin::Builtin;
+
+pub(crate) use self::body::{Bodies, Scratch};
+pub(crate) use self::module::read_module;
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// What the names of a module stand for. Frozen before any body is read.
+#[derive(Default)]
+struct Symbols<'a> {
+    globals: HashMap<Name<'a>, GlobalId>,
+    builtins: IndexVec<GlobalId, Option<Builtin>>,
+    types: HashMap<Name<'a>, Type>,
+    group_flags: HashMap<u32, FunctionFlags>,
+    /// For each function, the blocks whose address is taken, and where that first happens.
+    labels: HashMap<GlobalId, HashMap<Name<'a>, (Label, SourceOffset)>>,
+}
+
+/// Where a parser is: at the top level, where a name may be defined later, or in a body.
+trait Scope<'a>: Sized {
+    const IS_MODULE: bool;
+
+    fn global(&mut self, name: Name<'a>, offset: SourceOffset) -> Result<GlobalId>;
+
+    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Label>;
+
+    fn named_type(parser: &mut Parser<'a, '_, Self>, name: Name<'a>, offset: SourceOffset) -> Result<Type>;
+
+    /// Says that the type which starts at `start` turned out to be only pointed to.
+    fn note_pointee(&mut self, _start: SourceOffset) {}
+
+    /// Says that `value` is a constant expression that could not be folded.
+    fn note_expression(&mut self, _value: Value) {}
+}
+
+struct Parser<'a, 't, S> {
+    text: Cursor<'a>,
+    types: &'t Types,
+    values: Values,
+    /// The operands of the lists that are being read, which nest.
+    stack: Vec<Value>,
+    depth: u32,
+    scope: S,
+}
+
+impl<S> Parser<'_, '_, S> {
+    /// Runs a rule that may lead back to its caller.
+    #[inline]
+    fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= limits::NESTING {
+            return Err(too_deep(self.text.offset()));
+        }
+        self.depth += 1;
+        let result = rule(self);
+        self.depth -= 1;
+        result
+    }
+}
+
+#[cold]
+fn too_deep(offset: SourceOffset) -> Error {
+    Error::at(offset, format!("this is nested deeper than the limit of {}", limits::NESTING))
+}
+
+#[cold]
+fn unsupported(offset: SourceOffset, construct: impl std::fmt::Display) -> Error {
+    Error::at(offset, format!("{construct} is not supported"))
+}
+
+#[cold]
+fn undefined(offset: SourceOffset, sigil: char, name: &Name) -> Error {
+    Error::at(offset, format!("'{sigil}{name}' is used but never defined"))
+}
+
+#[cold]
+fn redefined(offset: SourceOffset, sigil: char, name: &Name) -> Error {
+    Error::at(offset, format!("'{sigil}{name}' is defined twice"))
+}
+
+/// Checks the number of a definition against `next`, the lowest that is free, and moves that past it.
+#[inline]
+fn claim_number(next: &mut u32, number: u32, offset: SourceOffset, sigil: char) -> Result<()> {
+    if number < *next {
+        return Err(Error::at(offset, format!("numbers must rise: expected '{sigil}{next}' or greater")));
+    }
+    *next = number.checked_add(1).ok_or_else(|| Error::at(offset, "the number is too large"))?;
+    Ok(())
+}
+
+/// Bytes of the input for a message: quoted, and cut short if there are many.
+fn excerpt(bytes: &[u8]) -> String {
+    const LONGEST: usize = 60;
+    let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]);
+    let shown: String = shown.chars().map(|letter| if letter.is_control() { '?' } else { letter }).collect();
+    format!("'{shown}{}'", if bytes.len() > LONGEST { "..." } else { "" })
+}
