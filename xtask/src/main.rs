@@ -63,9 +63,16 @@ enum Task {
     },
 }
 
-fn main() -> Result<ExitCode> {
+fn main() -> ExitCode {
+    run(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(task: Task) -> Result<ExitCode> {
     let tally = Tally::default();
-    match Task::parse() {
+    match task {
         Task::Test { backend } => {
             packages::install(&Purpose::FOR_TESTS)?;
             suite::run(&backend, &tally)?;

@@ -19,7 +19,7 @@ use crate::process::{Run, command};
 use crate::toolchain::{Addresses, Target, llvm};
 use crate::workspace::{asset, stem};
 
-const DEBUGGER_SECONDS: u32 = 300;
+const DEBUGGER_SECONDS: u32 = 120;
 /// A core file is written at each of the first few faults.
 const CORE_FILES: usize = 3;
 
