@@ -1,0 +1,278 @@
+//! The symbol table, and the symbol that each relocation uses.
+//!
+//! Private globals, undefined globals and sections get an entry only when a relocation asks for one.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+use limpid_ir::{
+    Architecture, Error, GlobalId, GlobalKind, IndexVec, Linkage, Module, Result, Visibility, define_index,
+};
+use limpid_machine::{Code, Relocation, RelocationKind, Symbol};
+use object::elf;
+
+use super::relocations::is_direct;
+use crate::class::Class;
+use crate::layout::{Definition, Group, Layout, Place, SectionId};
+use crate::special::is_special;
+use crate::{Options, global_error};
+
+/// What the linker calls each global.
+pub struct Names<'a>(IndexVec<GlobalId, Cow<'a, [u8]>>);
+
+impl<'a> Names<'a> {
+    pub fn new(module: &'a Module) -> Result<Names<'a>> {
+        let mut unnamed_count = 0;
+        let names = module.globals.entries().map(|(id, global)| {
+            if global.name.contains(&0) || global.section.as_ref().is_some_and(|name| name.contains(&0)) {
+                return Err(global_error(module, id, "has a null byte in its name or in that of its section"));
+            }
+            let name = match &*global.name {
+                name if global.is_numbered || name.is_empty() => {
+                    unnamed_count += 1;
+                    Cow::Owned(format!("__unnamed_{unnamed_count}").into_bytes())
+                }
+                [1, verbatim @ ..] => return Ok(Cow::Borrowed(verbatim)),
+                name => Cow::Borrowed(name),
+            };
+            Ok(if global.linkage == Linkage::Private { Cow::Owned([b".L", &*name].concat()) } else { name })
+        });
+        names.collect::<Result<_>>().map(Names)
+    }
+
+    pub fn of(&self, global: GlobalId) -> &[u8] {
+        &self.0[global]
+    }
+
+    pub fn of_cell(&self, global: GlobalId) -> Vec<u8> {
+        [b"DW.ref.", self.of(global)].concat()
+    }
+}
+
+define_index! {
+    /// In order of creation. The file has the local ones first.
+    pub struct SymbolId;
+}
+
+#[derive(Clone, Copy)]
+pub enum Position {
+    Undefined,
+    Absolute,
+    Common {
+        align: u64,
+    },
+    In(Place),
+    /// In the section that lists a group's members.
+    Signature(Group),
+}
+
+pub struct Entry<'a> {
+    pub name: Cow<'a, [u8]>,
+    pub binding: elf::SymbolBind,
+    pub ty: elf::SymbolType,
+    pub visibility: elf::SymbolVisibility,
+    pub position: Position,
+    pub size: u64,
+}
+
+impl<'a> Entry<'a> {
+    fn local(name: impl Into<Cow<'a, [u8]>>, ty: elf::SymbolType, position: Position) -> Entry<'a> {
+        Entry { name: name.into(), binding: elf::STB_LOCAL, ty, visibility: elf::STV_DEFAULT, position, size: 0 }
+    }
+}
+
+pub struct SymbolTable<'a> {
+    pub entries: IndexVec<SymbolId, Entry<'a>>,
+    layout: &'a Layout<'a>,
+    names: &'a Names<'a>,
+    /// Whether `dso_local` is a promise that this object must keep, because it may become part of a shared library.
+    must_bind_locally: bool,
+    /// Two globals can have one name if only one of them starts with `\01`. This has the one that is defined.
+    named: HashMap<&'a [u8], GlobalId>,
+    globals: IndexVec<GlobalId, Option<SymbolId>>,
+    sections: IndexVec<SectionId, Option<SymbolId>>,
+    externals: HashMap<&'a str, SymbolId>,
+    cells: HashMap<GlobalId, SymbolId>,
+    /// Stand-ins for places that have no name, where a section and an offset will not do.
+    anonymous: HashMap<(SectionId, u64), SymbolId>,
+}
+
+impl<'a> SymbolTable<'a> {
+    pub fn new(layout: &'a Layout<'a>, names: &'a Names<'a>, options: &Options) -> Result<SymbolTable<'a>> {
+        let module = layout.module;
+        let mut table = SymbolTable {
+            entries: IndexVec::default(),
+            layout,
+            names,
+            must_bind_locally: options.is_position_independent && module.flag("PIE Level").unwrap_or(0) == 0,
+            named: HashMap::with_capacity(module.globals.len()),
+            globals: IndexVec::filled(module.globals.len(), None),
+            sections: IndexVec::filled(layout.sections.len(), None),
+            externals: HashMap::new(),
+            cells: HashMap::new(),
+            anonymous: HashMap::new(),
+        };
+        for (id, global) in module.globals.entries().filter(|(_, global)| global.linkage != Linkage::Private) {
+            let known = table.named.entry(names.of(id)).or_insert(id);
+            if *known != id && global.is_defined() && module.globals[std::mem::replace(known, id)].is_defined() {
+                return Err(global_error(module, id, "has the same symbol as another definition"));
+            }
+        }
+        if let Some(path) = module.source_name.as_deref() {
+            let name = path.rsplit(|&byte| byte == b'/' || byte == 0).next().unwrap_or(path);
+            table.entries.push(Entry::local(name, elf::STT_FILE, Position::Absolute));
+        }
+        if module.triple.architecture() == Architecture::AArch64 {
+            table.add_mapping_symbols();
+        }
+        for (id, global) in module.globals.entries() {
+            if global.linkage != Linkage::Private && !matches!(layout.definitions[id], Definition::None) {
+                table.global(id)?;
+            }
+        }
+        for &target in &layout.shared_cells {
+            let place = layout.place(Symbol::Indirect(target), None).expect("a cell has a place");
+            let entry = Entry::local(names.of_cell(target), elf::STT_OBJECT, Position::In(place));
+            let entry = Entry { binding: elf::STB_WEAK, visibility: elf::STV_HIDDEN, size: 8, ..entry };
+            table.cells.insert(target, table.entries.push(entry));
+        }
+        Ok(table)
+    }
+
+    /// Tells AArch64 tools which sections hold instructions. None holds both instructions and data.
+    fn add_mapping_symbols(&mut self) {
+        for (id, section) in self.layout.sections.entries() {
+            let name: &[u8] = match section.key.class {
+                Class::Text => b"$x",
+                Class::Info(_) | Class::ThreadData | Class::ThreadZeroed | Class::Zeroed => continue,
+                _ => b"$d",
+            };
+            if section.size != 0 {
+                self.entries.push(Entry::local(name, elf::STT_NOTYPE, Position::In(Place { section: id, offset: 0 })));
+            }
+        }
+    }
+
+    #[inline]
+    fn global(&mut self, id: GlobalId) -> Result<SymbolId> {
+        if let Some(symbol) = self.globals[id] {
+            return Ok(symbol);
+        }
+        let is_private = self.layout.module.globals[id].linkage == Linkage::Private;
+        let symbol = match self.named.get(self.names.of(id)) {
+            Some(&other) if other != id && !is_private => self.global(other)?,
+            _ => self.entries.push(self.entry(id)?),
+        };
+        self.globals[id] = Some(symbol);
+        Ok(symbol)
+    }
+
+    fn entry(&self, id: GlobalId) -> Result<Entry<'a>> {
+        let module = self.layout.module;
+        let global = &module.globals[id];
+        let (position, size, ty) = match self.layout.definitions[id] {
+            Definition::None if global.is_defined() && is_special(global) => {
+                return Err(global_error(module, id, "is referred to, but is not part of the object file"));
+            }
+            Definition::None if global.is_defined() => return Err(global_error(module, id, "was not compiled")),
+            Definition::None if global.thread_local.is_some() => (Position::Undefined, 0, elf::STT_TLS),
+            Definition::None => (Position::Undefined, 0, elf::STT_NOTYPE),
+            Definition::Common { size, align } => (Position::Common { align: align.bytes() }, size, elf::STT_OBJECT),
+            Definition::Placed { place, size, base } => {
+                let ty = match (&module.globals[base].kind, self.layout.sections[place.section].key.class) {
+                    (GlobalKind::IndirectFunction { .. }, _) => elf::STT_GNU_IFUNC,
+                    (_, Class::Text) => elf::STT_FUNC,
+                    (_, Class::ThreadData | Class::ThreadZeroed) => elf::STT_TLS,
+                    _ => elf::STT_OBJECT,
+                };
+                (Position::In(place), size, ty)
+            }
+        };
+        let binding = match global.linkage {
+            linkage if linkage.is_local() => elf::STB_LOCAL,
+            linkage if linkage.is_weak() => elf::STB_WEAK,
+            Linkage::Common if matches!(position, Position::In(_)) => elf::STB_WEAK,
+            _ => elf::STB_GLOBAL,
+        };
+        let visibility = match global.visibility {
+            Visibility::Default => elf::STV_DEFAULT,
+            Visibility::Hidden => elf::STV_HIDDEN,
+            Visibility::Protected => elf::STV_PROTECTED,
+        };
+        Ok(Entry { name: self.names.of(id).into(), binding, ty, visibility, position, size })
+    }
+
+    fn external(&mut self, name: &'a str) -> Result<SymbolId> {
+        if let Some(&global) = self.named.get(name.as_bytes()) {
+            return self.global(global);
+        }
+        let entry =
+            Entry { binding: elf::STB_GLOBAL, ..Entry::local(name.as_bytes(), elf::STT_NOTYPE, Position::Undefined) };
+        Ok(*self.externals.entry(name).or_insert_with(|| self.entries.push(entry)))
+    }
+
+    /// The symbol whose name identifies a group.
+    pub fn signature(&mut self, group: Group) -> SymbolId {
+        let name = match group {
+            Group::Cell(target) => return self.cells[&target],
+            Group::Comdat(comdat) => &*self.layout.module.comdats[comdat].name,
+        };
+        let name = name.strip_prefix(&[1]).unwrap_or(name);
+        let namesake = self.named.get(name).and_then(|&global| self.globals[global]);
+        namesake.unwrap_or_else(|| self.entries.push(Entry::local(name, elf::STT_NOTYPE, Position::Signature(group))))
+    }
+
+    /// Whether a direct reference to a global can go to this object's definition without naming it.
+    fn can_bypass_name(&self, id: GlobalId, kind: RelocationKind) -> bool {
+        let globals = &self.layout.module.globals;
+        let Definition::Placed { base, .. } = self.layout.definitions[id] else { return false };
+        let global = &globals[id];
+        let is_promised = self.must_bind_locally
+            && kind != RelocationKind::Absolute64
+            && global.is_dso_local
+            && (global.linkage, global.visibility, globals[base].comdat)
+                == (Linkage::External, Visibility::Default, None);
+        (is_promised || global.linkage == Linkage::Private)
+            && !matches!(globals[base].kind, GlobalKind::IndirectFunction { .. })
+    }
+
+    /// The symbol and the addend of a relocation. `code` is the function that it is in.
+    #[inline]
+    pub fn resolve(&mut self, relocation: &Relocation, code: Option<&'a Code>) -> Result<(SymbolId, i64)> {
+        let Relocation { kind, symbol, addend, .. } = *relocation;
+        let place = self.layout.place(symbol, code);
+        // The linker finds the piece of a merged section from the symbol, so an addend must not lead to another.
+        let by_section = place.filter(|place| {
+            is_direct(kind) && (addend == 0 || !self.layout.sections[place.section].key.class.is_mergeable())
+        });
+        let resolved = match (symbol, by_section) {
+            (Symbol::Global(id), Some(_)) if !self.can_bypass_name(id, kind) => self.global(id)?,
+            (Symbol::Indirect(target), _) if let Some(&cell) = self.cells.get(&target) => cell,
+            (_, Some(Place { section, offset })) => {
+                let start = Position::In(Place { section, offset: 0 });
+                let new_entry = || self.entries.push(Entry::local(&b""[..], elf::STT_SECTION, start));
+                return Ok((*self.sections[section].get_or_insert_with(new_entry), addend.wrapping_add(offset as i64)));
+            }
+            (Symbol::Global(id) | Symbol::Definition(id), None) => self.global(id)?,
+            (Symbol::External(index), _) if let Some(code) = code => self.external(&code.externals[index as usize])?,
+            (_, None) => {
+                let place = place.ok_or_else(|| self.missing(symbol))?;
+                *self.anonymous.entry((place.section, place.offset)).or_insert_with(|| {
+                    let name = format!(".Lplace{}", self.entries.len()).into_bytes();
+                    self.entries.push(Entry::local(name, elf::STT_NOTYPE, Position::In(place)))
+                })
+            }
+        };
+        Ok((resolved, addend))
+    }
+
+    fn missing(&self, symbol: Symbol) -> Error {
+        let module = self.layout.module;
+        match symbol {
+            Symbol::Label(label) => {
+                global_error(module, module.labels[label], "has no code for a block whose address is taken")
+            }
+            _ => Error::new(format!("a relocation refers to {symbol:?}, which is not in the object")),
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! Gives every definition a section and an offset in it.
+//!
+//! Sections refer to the bytes of functions and debug information where they are, so those are copied only once, into
+//! the file. Everything is in the order of the input.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+use limpid_ir::{
+    Align, ComdatId, Error, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result, Type, Value,
+    define_index, limits,
+};
+use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKind, Symbol};
+
+use crate::class::{Class, Variable};
+use crate::data::{Data, Difference, check_file_size};
+use crate::special::{Directives, Structor, is_special};
+use crate::{CompiledFunction, Options, elf, global_error};
+
+define_index! {
+    pub struct SectionId;
+}
+
+/// Sections that the linker keeps or drops together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Group {
+    Comdat(ComdatId),
+    /// The cell that holds this global's address, of which a program needs only one.
+    Cell(GlobalId),
+}
+
+/// What the contents of one section have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SectionKey<'a> {
+    pub class: Class,
+    /// The name that the input gives it.
+    pub name: Option<&'a [u8]>,
+    /// The global that has the section to itself.
+    pub owner: Option<GlobalId>,
+    pub group: Option<Group>,
+    pub is_retained: bool,
+}
+
+impl SectionKey<'_> {
+    fn shared(class: Class) -> Self {
+        SectionKey { class, name: None, owner: None, group: None, is_retained: false }
+    }
+}
+
+pub struct Chunk<'a> {
+    pub offset: u64,
+    /// Zeros follow its bytes, if it has fewer than its size.
+    pub blob: Cow<'a, Blob>,
+    /// The function whose literals and externals its relocations name.
+    pub code: Option<&'a Code>,
+}
+
+pub struct Section<'a> {
+    pub key: SectionKey<'a>,
+    pub size: u64,
+    pub align: Align,
+    pub chunks: Vec<Chunk<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub section: SectionId,
+    pub offset: u64,
+}
+
+impl Place {
+    fn plus(self, offset: i64) -> Place {
+        Place { offset: self.offset.wrapping_add_signed(offset), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Definition {
+    #[default]
+    None,
+    /// The linker allocates it.
+    Common { size: u64, align: Align },
+    /// `base` is the function, variable or indirect function that it names, through any aliases.
+    Placed { place: Place, size: u64, base: GlobalId },
+}
+
+/// A difference in a variable, and the chunk that holds it.
+struct PendingDifference {
+    variable: GlobalId,
+    section: SectionId,
+    chunk: usize,
+    difference: Difference,
+}
+
+pub struct Layout<'a> {
+    pub module: &'a Module,
+    pub sections: IndexVec<SectionId, Section<'a>>,
+    pub definitions: IndexVec<GlobalId, Definition>,
+    /// The globals whose cells are shared with other objects.
+    pub shared_cells: Vec<GlobalId>,
+    section_ids: HashMap<SectionKey<'a>, SectionId>,
+    is_retained: IndexVec<GlobalId, bool>,
+    labels: IndexVec<Label, Option<Place>>,
+    literals: HashMap<Literal, Place>,
+    /// Function data, exception tables, cells and the sections that describe the code.
+    others: HashMap<Symbol, Place>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(
+        module: &'a Module,
+        functions: &'a [CompiledFunction],
+        info: &'a [(InfoSection, Blob)],
+        options: &Options,
+    ) -> Result<Layout<'a>> {
+        let mut layout = Layout {
+            module,
+            sections: IndexVec::default(),
+            definitions: IndexVec::filled(module.globals.len(), Definition::None),
+            shared_cells: Vec::new(),
+            section_ids: HashMap::new(),
+            is_retained: IndexVec::filled(module.globals.len(), false),
+            labels: IndexVec::filled(module.labels.len(), None),
+            literals: HashMap::new(),
+            others: HashMap::new(),
+        };
+        let directives = Directives::new(module)?;
+        directives.retained.iter().for_each(|&global| layout.is_retained[global] = true);
+        for function in functions.iter().filter(|function| module.globals[function.id].is_defined()) {
+            layout.add_function(function, options);
+        }
+        let mut differences = Vec::new();
+        for (id, global) in module.globals.entries().filter(|(_, global)| global.is_defined() && !is_special(global)) {
+            if let GlobalKind::Variable { ty, initializer: Some(initializer), is_constant } = global.kind {
+                let added = layout.add_variable(id, ty, initializer, is_constant, options, &mut differences);
+                added.map_err(|error| error.or_at(global.offset))?;
+            }
+        }
+        layout.add_aliases()?;
+        differences.iter().try_for_each(|pending| layout.resolve_difference(pending))?;
+        layout.add_structors(&directives.constructors, Class::Constructors);
+        layout.add_structors(&directives.destructors, Class::Destructors);
+        for (section, blob) in info {
+            let align = Align::of(if *section == InfoSection::Unwind { 8 } else { 1 });
+            let place = layout.add_blob(SectionKey::shared(Class::Info(*section)), align, Cow::Borrowed(blob), None);
+            layout.others.insert(Symbol::Section(*section), place);
+            if *section == InfoSection::Unwind {
+                layout.add_cells(blob);
+            }
+        }
+        Ok(layout)
+    }
+
+    /// Where this object has what a symbol names. `code` is the function that refers to it.
+    #[inline]
+    pub fn place(&self, symbol: Symbol, code: Option<&Code>) -> Option<Place> {
+        match symbol {
+            Symbol::Global(id) | Symbol::Definition(id) => match self.definitions[id] {
+                Definition::Placed { place, .. } => Some(place),
+                Definition::None | Definition::Common { .. } => None,
+            },
+            Symbol::External(_) => None,
+            Symbol::Literal(index) => self.literals.get(&code?.literals[index as usize]).copied(),
+            Symbol::Label(label) => self.labels[label],
+            _ => self.others.get(&symbol).copied(),
+        }
+    }
+
+    fn add(&mut self, key: SectionKey<'a>, align: Align, size: u64, mut chunk: Chunk<'a>) -> Place {
+        let new_section = || self.sections.push(Section { key, size: 0, align, chunks: Vec::new() });
+        let id = *self.section_ids.entry(key).or_insert_with(new_section);
+        let section = &mut self.sections[id];
+        let offset = align.round_up(section.size);
+        section.size = offset + size;
+        section.align = section.align.max(align);
+        chunk.offset = offset;
+        section.chunks.push(chunk);
+        Place { section: id, offset }
+    }
+
+    fn add_blob(&mut self, key: SectionKey<'a>, align: Align, blob: Cow<'a, Blob>, code: Option<&'a Code>) -> Place {
+        self.add(key, align, blob.bytes.len() as u64, Chunk { offset: 0, blob, code })
+    }
+
+    fn add_pointer(&mut self, key: SectionKey<'a>, target: GlobalId) -> Place {
+        let mut blob = Blob::default();
+        blob.relocate(RelocationKind::Absolute64, Symbol::Global(target), 0);
+        blob.bytes.extend([0; 8]);
+        self.add_blob(key, Align::of(8), Cow::Owned(blob), None)
+    }
+
+    /// The section for a global's own definition.
+    fn key(&self, id: GlobalId, class: Class, wants_own_section: bool) -> SectionKey<'a> {
+        let global = &self.module.globals[id];
+        let (name, group, is_retained) =
+            (global.section.as_deref(), global.comdat.map(Group::Comdat), self.is_retained[id]);
+        let is_alone = name.is_none() && (wants_own_section || group.is_some() || is_retained);
+        SectionKey { class, name, owner: is_alone.then_some(id), group, is_retained }
+    }
+
+    fn add_function(&mut self, function: &'a CompiledFunction, options: &Options) {
+        let (id, code) = (function.id, &function.code);
+        let key = self.key(id, Class::Text, options.function_sections);
+        let align = code.align.max(self.module.globals[id].align.unwrap_or_default());
+        let place = self.add_blob(key, align, Cow::Borrowed(&code.text), Some(code));
+        self.definitions[id] = Definition::Placed { place, size: code.text.bytes.len() as u64, base: id };
+        for &(label, offset) in &code.labels {
+            self.labels[label] = Some(place.plus(offset.into()));
+        }
+        for &literal in &code.literals {
+            if !self.literals.contains_key(&literal) {
+                let bytes = literal.bits.to_le_bytes()[..literal.size.into()].to_vec();
+                let blob = Cow::Owned(Blob { bytes, relocations: Vec::new() });
+                let key = SectionKey::shared(Class::Constants(literal.size));
+                let place = self.add_blob(key, Align::of(literal.size.into()), blob, None);
+                self.literals.insert(literal, place);
+            }
+        }
+        // Tables refer to their function, so they must go when it goes and must not keep it alive.
+        let owner = (options.function_sections || key.group.is_some()).then_some(id);
+        let mut add_table = |class, symbol, blob| {
+            let key = SectionKey { owner, group: key.group, ..SectionKey::shared(class) };
+            let place = self.add_blob(key, Align::of(4), Cow::Borrowed(blob), Some(code));
+            self.others.insert(symbol, place);
+        };
+        if !code.data.bytes.is_empty() {
+            add_table(Class::ReadOnly, Symbol::FunctionData(id), &code.data);
+        }
+        if let Some(table) = &function.exception_table {
+            add_table(Class::ExceptionTables, Symbol::ExceptionTable(id), table);
+            self.add_cells(table);
+        }
+    }
+
+    /// Adds the cells that a table refers to.
+    fn add_cells(&mut self, table: &Blob) {
+        for relocation in &table.relocations {
+            if let Symbol::Indirect(target) = relocation.symbol
+                && !self.others.contains_key(&relocation.symbol)
+            {
+                let global = &self.module.globals[target];
+                let group = if global.linkage.is_local() {
+                    global.comdat.map(Group::Comdat)
+                } else {
+                    self.shared_cells.push(target);
+                    Some(Group::Cell(target))
+                };
+                let place = self.add_pointer(SectionKey { group, ..SectionKey::shared(Class::Data) }, target);
+                self.others.insert(relocation.symbol, place);
+            }
+        }
+    }
+
+    fn add_variable(
+        &mut self,
+        id: GlobalId,
+        ty: Type,
+        initializer: Value,
+        is_constant: bool,
+        options: &Options,
+        differences: &mut Vec<PendingDifference>,
+    ) -> Result<()> {
+        let module = self.module;
+        let (global, size) = (&module.globals[id], module.types.size(ty));
+        let data = Data::new(module, initializer, size)?;
+        let variable = Variable { global, ty, is_constant, data: &data };
+        let align = variable.align(module);
+        let class = variable.class(module, options.is_position_independent);
+        if global.linkage == Linkage::Common && global.thread_local.is_none() && global.section.is_none() {
+            if class != Class::Zeroed || global.comdat.is_some() {
+                return Err(global_error(module, id, "is common, so it must be a zeroed variable in no comdat"));
+            }
+            self.definitions[id] = Definition::Common { size: size.max(1), align };
+            return Ok(());
+        }
+        let class = global.section.as_deref().and_then(elf::class_of_name).unwrap_or(class);
+        if !class.is_zeroed() {
+            check_file_size(size)?;
+        } else if !data.is_zero() {
+            return Err(global_error(module, id, "is not zero, but its section can hold only zeros"));
+        }
+        let key = self.key(id, class, options.data_sections && !class.is_mergeable());
+        let place = self.add(key, align, size, Chunk { offset: 0, blob: Cow::Owned(data.blob), code: None });
+        let section = &self.sections[place.section];
+        if section.size > if class.is_zeroed() { limits::TYPE_BYTES } else { 2 * limits::INITIALIZED_BYTES } {
+            return Err(global_error(module, id, "makes its section too large"));
+        }
+        self.definitions[id] = Definition::Placed { place, size, base: id };
+        let (section, chunk) = (place.section, section.chunks.len() - 1);
+        let pending = |difference| PendingDifference { variable: id, section, chunk, difference };
+        differences.extend(data.differences.into_iter().map(pending));
+        Ok(())
+    }
+
+    /// Defines the aliases and indirect functions, each after its target.
+    fn add_aliases(&mut self) -> Result<()> {
+        let module = self.module;
+        let target_of = |id: GlobalId| match module.globals[id].kind {
+            GlobalKind::Alias { target, .. } | GlobalKind::IndirectFunction { resolver: target } => {
+                let Kind::Global(target, offset) = module.constants.kind(target) else { return None };
+                module.globals[id].is_defined().then_some((target, offset))
+            }
+            _ => None,
+        };
+        let mut chain = Vec::new();
+        for first in module.globals.ids() {
+            let mut id = first;
+            while let (Some((target, offset)), Definition::None) = (target_of(id), self.definitions[id]) {
+                if chain.len() > module.globals.len() {
+                    return Err(global_error(module, first, "leads to a cycle of aliases"));
+                }
+                chain.push((id, target, offset));
+                id = target;
+            }
+            while let Some((id, target, offset)) = chain.pop() {
+                let Definition::Placed { place, size, base } = self.definitions[target] else {
+                    return Err(global_error(module, id, "must refer to a definition in this module"));
+                };
+                let (size, base) = match module.globals[id].kind {
+                    GlobalKind::Alias { ty: Some(ty), .. } if module.types.is_sized(ty) => {
+                        (module.types.size(ty), base)
+                    }
+                    GlobalKind::Alias { .. } => (if offset == 0 { size } else { 0 }, base),
+                    _ => (size, id),
+                };
+                self.definitions[id] = Definition::Placed { place: place.plus(offset), size, base };
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a difference a number if both ends are in one section, or else relative to its own field.
+    fn resolve_difference(&mut self, pending: &PendingDifference) -> Result<()> {
+        let Difference { offset, bytes, plus, minus, addend } = pending.difference;
+        let position = self.module.globals[pending.variable].offset;
+        let fixed = |symbol| self.place(symbol, None).filter(|at| !self.sections[at.section].key.class.is_mergeable());
+        let (end, start) = (fixed(plus), fixed(minus));
+        let chunk = &mut self.sections[pending.section].chunks[pending.chunk];
+        let (field, blob) = (chunk.offset + u64::from(offset), chunk.blob.to_mut());
+        match (end, start) {
+            (Some(end), Some(start)) if end.section == start.section => {
+                let number = end.plus(addend).offset.wrapping_sub(start.offset).to_le_bytes();
+                blob.bytes[offset as usize..][..bytes.into()].copy_from_slice(&number[..bytes.into()]);
+            }
+            (_, Some(start)) if start.section == pending.section && bytes >= 4 => {
+                let kind = if bytes == 4 { RelocationKind::Relative32 } else { RelocationKind::Relative64 };
+                let addend = addend.wrapping_add(field.wrapping_sub(start.offset) as i64);
+                blob.relocations.push(Relocation { offset, kind, symbol: plus, addend });
+            }
+            _ => return Err(Error::at(position, "no relocation can express this difference of addresses")),
+        }
+        Ok(())
+    }
+
+    fn add_structors(&mut self, structors: &[Structor], class: fn(u16) -> Class) {
+        for structor in structors {
+            let group = structor.key.and_then(|key| self.module.globals[key].comdat).map(Group::Comdat);
+            self.add_pointer(SectionKey { group, ..SectionKey::shared(class(structor.priority)) }, structor.function);
+        }
+    }
+}
