@@ -2,10 +2,12 @@
 
 use std::fmt::{self, Display};
 
-use super::{Printer, display_expression, display_node, separated};
+use hashbrown::HashMap;
+
+use super::{Printer, display_expression, display_node, function_flags, separated};
 use crate::{
-    ANY_LANE, Access, BinaryOp, Block, CallId, CallingConvention, DebugRecord, Function, Id, InstructionFlags, Kind,
-    List, Module, Ordering, RecordKind, TailKind, Type, UnaryOp, Value, expression,
+    ANY_LANE, Access, BinaryOp, Block, CallId, CallingConvention, CastOp, DebugRecord, Function, Id, InstructionFlags,
+    Kind, Label, List, Module, Ordering, RecordKind, TailKind, Type, UnaryOp, Value, expression,
 };
 
 pub(super) fn convention(convention: CallingConvention) -> String {
@@ -14,11 +16,13 @@ pub(super) fn convention(convention: CallingConvention) -> String {
 
 pub(super) fn display_body<'a>(module: &'a Module, function: &'a Function) -> impl Display + 'a {
     fmt::from_fn(move |out| {
-        let mut is_named = vec![false; function.values.count()];
-        for value in function.parameters.iter().chain(&function.order).chain(&function.constant_expressions) {
-            is_named[value.index()] = true;
+        let mut names = vec![None; function.values.count()];
+        let named = function.parameters.iter().chain(&function.constant_expressions).chain(&function.order);
+        for (number, value) in named.enumerate() {
+            names[value.index()] = Some(number as u32);
         }
-        let body = Body { printer: Printer { module, values: &function.values, is_named: &is_named }, function };
+        let labels = &function.labels.iter().map(|&(label, block)| (block, label)).collect();
+        let body = Body { printer: Printer { module, values: &function.values, names: &names }, function, labels };
         function.blocks.ids().try_for_each(|block| body.write_block(out, block))
     })
 }
@@ -27,12 +31,13 @@ pub(super) fn display_body<'a>(module: &'a Module, function: &'a Function) -> im
 struct Body<'a> {
     printer: Printer<'a>,
     function: &'a Function,
+    labels: &'a HashMap<Block, Label>,
 }
 
 impl Body<'_> {
     fn block_name(self, block: Block) -> String {
-        match self.function.labels.iter().find(|label| label.1 == block) {
-            Some((label, _)) => format!("label{}", label.index()),
+        match self.labels.get(&block) {
+            Some(label) => format!("label{}", label.index()),
             None => format!("b{}", block.index()),
         }
     }
@@ -58,6 +63,11 @@ impl Body<'_> {
             if let Some(location) = function.values[value].location {
                 write!(out, ", !dbg {}", display_node(metadata, location))?;
             }
+            let edges = if function.terminator(block) == Some(value) { function.successors(block) } else { &[] };
+            if edges.len() > 1 && edges.iter().all(|edge| edge.weight != 0) {
+                let weights = separated(edges.iter().map(|edge| format!("i32 {}", edge.weight)));
+                write!(out, ", !prof !{{!\"branch_weights\", {weights}}}")?;
+            }
             if let Some(link) = records_at(position + 1).iter().find(|record| record.kind == RecordKind::Stored) {
                 write!(out, ", !DIAssignID {}", display_node(metadata, link.subject))?;
             }
@@ -72,7 +82,7 @@ impl Body<'_> {
         let Some(location) = record.location.map(node) else { return Ok(()) };
         let words = record.expression.of(&values.words);
         let operands = match values[record.operands] {
-            [] => "i64 poison".to_owned(),
+            [] if words.is_empty() => "ptr poison".to_owned(),
             [only] if !expression::names_arguments(words) => printer.typed(only).to_string(),
             ref several => format!("!DIArgList({})", separated(several.iter().map(|&value| printer.typed(value)))),
         };
@@ -110,11 +120,13 @@ impl Body<'_> {
             false => Vec::new(),
         };
         let is_intrinsic = |spelling: &str| spelling.contains('.');
-        let hidden = InstructionFlags::ZERO_IS_POISON | InstructionFlags::NO_NANS | InstructionFlags::REASSOCIATE;
-        let flags: String = instruction.flags.difference(hidden).spellings().map(|flag| format!("{flag} ")).collect();
+        let flags: String = (instruction.flags & printable_flags(instruction.kind))
+            .spellings()
+            .map(|flag| format!("{flag} "))
+            .collect();
         out.write_str("  ")?;
         if instruction.ty != Type::VOID {
-            write!(out, "%v{} = ", value.index())?;
+            write!(out, "{} = ", bare(value))?;
         }
         match instruction.kind {
             Kind::Cast(op, source) if is_intrinsic(op.spelling()) => write!(out, "call {ty} @{op}({})", typed(source)),
@@ -135,7 +147,7 @@ impl Body<'_> {
             Kind::Overflow(op, left, right) => write!(out, "call {ty} @{op}({})", list(&[left, right])),
             Kind::Compare(predicate, left, right) => {
                 let name = if predicate.is_float() { "fcmp" } else { "icmp" };
-                write!(out, "{name} {} {}, {}", predicate.spelling(), typed(left), bare(right))
+                write!(out, "{name} {flags}{} {}, {}", predicate.spelling(), typed(left), bare(right))
             }
             Kind::Select(condition, left, right) => write!(out, "select {}", list(&[condition, left, right])),
             Kind::Offset { base, index, scale: 1 } => write!(out, "getelementptr i8, {}", list(&[base, index])),
@@ -191,7 +203,13 @@ impl Body<'_> {
                 write!(out, "store {}{}{}", prefix(access), list(&[value, address]), suffix(access))
             }
             Kind::Atomic { op, address, value, access } => {
-                write!(out, "atomicrmw {op} {}{}", list(&[address, value]), suffix(access))
+                write!(
+                    out,
+                    "atomicrmw {}{op} {}{}",
+                    if access.is_volatile { "volatile " } else { "" },
+                    list(&[address, value]),
+                    suffix(access)
+                )
             }
             Kind::CompareExchange { address, expected, replacement, ordering } => {
                 let on_failure = match ordering {
@@ -270,8 +288,24 @@ impl Body<'_> {
                 format!("{} {attributes}{}", printer.ty(values.ty(argument)), printer.value(argument))
             });
             write!(out, "{}({})", printer.value(*callee), separated(arguments))?;
-            info.flags.spellings().try_for_each(|flag| write!(out, " {flag}"))
+            function_flags(info.flags).try_for_each(|flag| write!(out, " {flag}"))
         })
+    }
+}
+
+/// The flags that the instruction's syntax has room for.
+fn printable_flags(kind: Kind) -> InstructionFlags {
+    use BinaryOp::*;
+    let wrapping = InstructionFlags::NO_UNSIGNED_WRAP | InstructionFlags::NO_SIGNED_WRAP;
+    let fast_math = InstructionFlags::NO_NANS | InstructionFlags::REASSOCIATE;
+    match kind {
+        Kind::Binary(Add | Subtract | Multiply | ShiftLeft, ..) | Kind::Cast(CastOp::Truncate, _) => wrapping,
+        Kind::Binary(UnsignedDivide | SignedDivide | ShiftRight | ShiftRightSigned, ..) => InstructionFlags::EXACT,
+        Kind::Binary(Or, ..) => InstructionFlags::DISJOINT,
+        Kind::Cast(CastOp::ZeroExtend | CastOp::UnsignedToFloat, _) => InstructionFlags::NON_NEGATIVE,
+        Kind::Binary(op, ..) if op.is_float() => fast_math,
+        Kind::Compare(predicate, ..) if predicate.is_float() => fast_math,
+        _ => InstructionFlags::empty(),
     }
 }
 

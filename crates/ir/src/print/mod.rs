@@ -10,8 +10,9 @@ use std::fmt::{self, Display, Write};
 pub use node::{display_expression, display_node};
 
 use crate::{
-    FloatFormat, Function, FunctionAttributes, Global, GlobalKind, Id, Kind, Linkage, Module, ParameterAttributes,
-    ParameterFlags, Shape, ThreadLocalModel, Type, TypeKind, Types, Value, Values, Visibility, sign_extend,
+    BinaryOp, CastOp, FloatFormat, Function, FunctionAttributes, FunctionFlags, Global, GlobalKind, Id, Kind, Linkage,
+    Module, ParameterAttributes, ParameterFlags, Shape, ThreadLocalModel, Type, TypeKind, Types, Value, Values,
+    Visibility, limits, sign_extend,
 };
 
 /// Bytes between double quotes, with LLVM's escapes.
@@ -91,8 +92,9 @@ impl Types {
 struct Printer<'a> {
     module: &'a Module,
     values: &'a Values,
-    /// Whether each value has a name. The others are printed in line.
-    is_named: &'a [bool],
+    /// The number in each value's name: its place in the text, which debug records do not affect. A value without
+    /// one is printed in line.
+    names: &'a [Option<u32>],
 }
 
 impl Printer<'_> {
@@ -111,7 +113,7 @@ impl Printer<'_> {
     fn write_value(self, out: &mut fmt::Formatter, value: Value) -> fmt::Result {
         let ty = self.values.ty(value);
         match self.values.kind(value) {
-            _ if self.is_named.get(value.index()) == Some(&true) => write!(out, "%v{}", value.index()),
+            _ if let Some(Some(number)) = self.names.get(value.index()) => write!(out, "%v{number}"),
             Kind::Bits(bits) => self.write_bits(out, ty, &[bits]),
             Kind::WideBits(words) => self.write_bits(out, ty, words.of(&self.values.words)),
             Kind::Undefined => out.write_str("undef"),
@@ -148,20 +150,44 @@ impl Printer<'_> {
                 let assembly = &self.values.assembly[id];
                 let effect = if assembly.has_effect { "sideeffect " } else { "" };
                 let dialect = if assembly.is_intel { "inteldialect " } else { "" };
-                write!(out, "asm {effect}{dialect}{}, {}", quoted(&assembly.template), quoted(&assembly.constraints))
+                let stack = if assembly.aligns_stack { "alignstack " } else { "" };
+                write!(
+                    out,
+                    "asm {effect}{stack}{dialect}{}, {}",
+                    quoted(&assembly.template),
+                    quoted(&assembly.constraints)
+                )
             }
             Kind::Node(id) => display_node(&self.module.metadata, id).fmt(out),
-            // Constant expressions, which are all that a module's arena has besides.
-            Kind::Cast(op, source) if self.is_named.is_empty() => {
+            // A constant expression, or an operation that was deleted and remains only for debug records.
+            _ if !self.is_constant(value, limits::NESTING) => out.write_str("poison"),
+            Kind::Cast(op, source) => {
                 write!(out, "{op} ({} to {})", self.typed(source), self.ty(ty))
             }
-            Kind::Binary(op, left, right) if self.is_named.is_empty() => {
+            Kind::Binary(op, left, right) => {
                 write!(out, "{op} ({}, {})", self.typed(left), self.typed(right))
             }
-            Kind::Offset { base, index, scale } if self.is_named.is_empty() => {
+            Kind::Offset { base, index, scale } => {
                 write!(out, "getelementptr ([{scale} x i8], {}, {})", self.typed(base), self.typed(index))
             }
             _ => out.write_str("poison"),
+        }
+    }
+
+    /// Whether the value can be written in line. A module's arena holds nothing else.
+    fn is_constant(self, value: Value, depth: u32) -> bool {
+        use {BinaryOp::*, CastOp::*};
+        let is_leaf = |operand: Value| self.values.kind(operand).is_constant();
+        let is_inner = |operand: Value| depth > 0 && self.is_constant(operand, depth - 1);
+        match self.values.kind(value) {
+            _ if self.names.is_empty() => true,
+            _ if self.names[value.index()].is_some() => false,
+            Kind::Cast(Truncate | PointerToInteger | IntegerToPointer | Bit | AddressSpace, source) => is_inner(source),
+            // Following only one operand keeps this linear where operations share operands.
+            Kind::Binary(Add | Subtract | Xor, left, right) | Kind::Offset { base: left, index: right, .. } => {
+                is_leaf(right) && is_inner(left)
+            }
+            kind => kind.is_constant(),
         }
     }
 
@@ -256,7 +282,7 @@ pub fn display_module<'a>(module: &'a Module, bodies: &'a [Function]) -> impl Di
 }
 
 fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body: Option<&Function>) -> fmt::Result {
-    let printer = Printer { module, values: &module.constants, is_named: &[] };
+    let printer = Printer { module, values: &module.constants, names: &[] };
     let is_declared_variable = matches!(global.kind, GlobalKind::Variable { initializer: None, .. });
     let mut prefix = String::new();
     if global.linkage != Linkage::External || is_declared_variable {
@@ -274,6 +300,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
         None => {}
     }
     let unnamed = if global.is_mergeable { "unnamed_addr " } else { "" };
+    let space = if global.address_space == 0 { String::new() } else { format!("addrspace({}) ", global.address_space) };
     let placement: Vec<String> = [
         global.section.as_ref().map(|section| format!("section {}", quoted(section))),
         global.comdat.map(|comdat| format!("comdat(${})", identifier(&module.comdats[comdat].name))),
@@ -288,10 +315,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
     match &global.kind {
         GlobalKind::Pending => Ok(()),
         GlobalKind::Variable { ty, initializer, is_constant } => {
-            write!(out, "{name} = {prefix}{unnamed}")?;
-            if global.address_space != 0 {
-                write!(out, "addrspace({}) ", global.address_space)?;
-            }
+            write!(out, "{name} = {prefix}{unnamed}{space}")?;
             write!(out, "{} {}", if *is_constant { "constant" } else { "global" }, printer.ty(*ty))?;
             initializer.map_or(Ok(()), |value| write!(out, " {}", printer.value(value)))?;
             placement.iter().chain(&debug).try_for_each(|item| write!(out, ", {item}"))?;
@@ -307,15 +331,19 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
         GlobalKind::Function(header) => {
             let signature = &header.signature;
             let parameters = signature.parameters.iter().enumerate().map(|(position, parameter)| {
-                let name = body.map(|body| format!("%v{}", body.parameters[position].index())).unwrap_or_default();
+                let name = body.map(|_| format!("%v{position}")).unwrap_or_default();
                 format!("{} {}{name}", printer.ty(parameter.ty), printer.attributes(parameter.attributes))
                     .trim_end()
                     .to_owned()
             });
             write!(
                 out,
-                "\n{} {prefix}{}{}{} {name}({}) {unnamed}{}",
-                if body.is_some() { "define" } else { "declare" },
+                "\n{} {prefix}{}{}{} {name}({}) {unnamed}{space}{}",
+                if body.is_some() {
+                    "define".to_owned()
+                } else {
+                    debug.iter().fold("declare".to_owned(), |text, item| text + " " + item)
+                },
                 body::convention(signature.convention),
                 printer.attributes(signature.result.attributes),
                 printer.ty(signature.result.ty),
@@ -334,8 +362,16 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
 
 fn function_attributes(attributes: &FunctionAttributes) -> impl Display {
     fmt::from_fn(|out| {
-        attributes.flags.spellings().try_for_each(|flag| write!(out, "{flag} "))?;
+        function_flags(attributes.flags).try_for_each(|flag| write!(out, "{flag} "))?;
         let mut settings = attributes.settings.iter();
-        settings.try_for_each(|(key, value)| write!(out, "{}={} ", quoted(key.as_bytes()), quoted(value.as_bytes())))
+        settings.try_for_each(|(key, value)| match key.as_str() {
+            "alignstack" => write!(out, "alignstack({value}) "),
+            _ => write!(out, "{}={} ", quoted(key.as_bytes()), quoted(value.as_bytes())),
+        })
     })
+}
+
+/// The flags that are keywords. Realignment is written as the setting that it came from.
+fn function_flags(flags: FunctionFlags) -> impl Iterator<Item = &'static str> {
+    flags.difference(FunctionFlags::STACK_REALIGN).spellings()
 }

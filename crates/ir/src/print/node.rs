@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use gimli::{DwAte, DwLang, DwTag};
 
-use super::{identifier, quoted, separated};
+use super::{quoted, separated};
 use crate::expression::{self, Fragment};
 use crate::metadata::{Field, Key, Node, NodeKind, StoredField};
 use crate::{Id, Metadata, NodeId, dwarf_names};
@@ -37,7 +37,13 @@ pub(super) fn write_all(out: &mut fmt::Formatter, metadata: &Metadata) -> fmt::R
     writeln!(out)?;
     for list in &metadata.lists {
         let nodes = separated(list.nodes.iter().map(|&id| display_node(metadata, id)));
-        writeln!(out, "!{} = !{{{nodes}}}", identifier(&list.name))?;
+        out.write_str("!")?;
+        for (position, &byte) in list.name.iter().enumerate() {
+            let is_plain =
+                byte.is_ascii_alphabetic() || b"-$._".contains(&byte) || position > 0 && byte.is_ascii_digit();
+            if is_plain { char::from(byte).fmt(out) } else { write!(out, "\\{byte:02X}") }?;
+        }
+        writeln!(out, " = !{{{nodes}}}")?;
     }
     for id in (0..metadata.number_limit()).map(NodeId::new).filter(|&id| metadata.node(id).kind() != NodeKind::Missing)
     {
@@ -69,12 +75,19 @@ fn write_contents(out: &mut fmt::Formatter, metadata: &Metadata, id: NodeId) -> 
     }
 }
 
+/// Whether a string or an integer in this field is written as in a tuple.
+fn takes_metadata(node: Node, key: Key) -> bool {
+    matches!(key, Key::Item | Key::ExtraData) || (key == Key::Value && node.kind() == NodeKind::TemplateValueParameter)
+}
+
 fn write_field(out: &mut fmt::Formatter, metadata: &Metadata, node: Node, key: Key, field: StoredField) -> fmt::Result {
     if key != Key::Item {
         write!(out, "{key}: ")?;
     }
-    if let StoredField::Integer { bits: bits @ 1.., .. } = field {
-        write!(out, "i{bits} ")?;
+    match field {
+        StoredField::Integer { bits: bits @ 1.., .. } => write!(out, "i{bits} ")?,
+        StoredField::WideInteger(_) if takes_metadata(node, key) => out.write_str("i128 ")?,
+        _ => {}
     }
     match node.decode(field) {
         Field::Null => out.write_str("null"),
@@ -91,11 +104,12 @@ fn write_field(out: &mut fmt::Formatter, metadata: &Metadata, node: Node, key: K
             };
             match name {
                 Some(name) => out.write_str(name),
+                None if key == Key::Value && node.is_set(Key::IsUnsigned) => (value as u128).fmt(out),
                 None => value.fmt(out),
             }
         }
         Field::Node(id) => display_node(metadata, id).fmt(out),
-        Field::Text(text) => write!(out, "{}{}", if key == Key::Item { "!" } else { "" }, quoted(text)),
+        Field::Text(text) => write!(out, "{}{}", if takes_metadata(node, key) { "!" } else { "" }, quoted(text)),
         Field::Constant(text) => String::from_utf8_lossy(text).fmt(out),
     }
 }

@@ -20,12 +20,22 @@ pub fn verify_function(module: &Module, metadata: &VerifiedMetadata, function: &
         }
     }
     let dominators = Dominators::new(&graph);
+    // Of the edges into a block, those from blocks that it dominates are taken only after one of the others.
+    let entry_count =
+        |block| graph.predecessors[block].iter().filter(|&&from| !dominators.dominates(block, from)).count();
+    let has_one_entry = function.blocks.ids().map(|block| entry_count(block) == 1).collect();
+    let starts_with_landing_pad = |block| {
+        let first = function.instructions(block).get(function.phis(block).len());
+        first.is_some_and(|&first| matches!(values.kind(first), Kind::LandingPad { .. }))
+    };
     let mut checker = Checker {
         module,
         function,
         graph: &graph,
         dominators,
         definitions,
+        has_one_entry,
+        is_landing: function.blocks.ids().map(starts_with_landing_pad).collect(),
         incoming: IndexVec::filled(function.blocks.len(), None),
     };
     for block in function.blocks.ids() {
@@ -40,11 +50,14 @@ struct Checker<'a> {
     graph: &'a Graph<Block>,
     dominators: Dominators<Block>,
     definitions: IndexVec<Value, Option<(Block, u32)>>,
+    has_one_entry: IndexVec<Block, bool>,
+    is_landing: IndexVec<Block, bool>,
     /// For each predecessor, the last phi that named it and the value that it gave.
     incoming: IndexVec<Block, Option<(Value, Value)>>,
 }
 
 impl Checker<'_> {
+    #[inline]
     fn require(&self, condition: bool, value: Value, rule: &str) -> Result<()> {
         if condition { Ok(()) } else { Err(Error::at(self.function.values[value].offset, rule)) }
     }
@@ -79,6 +92,10 @@ impl Checker<'_> {
                         value,
                         "a function with a landingpad needs a personality",
                     )?;
+                }
+                Kind::Resume(_) => {
+                    let has_personality = self.module.header(function.id).personality.is_some();
+                    self.require(has_personality, value, "a function with a resume needs a personality")?;
                 }
                 Kind::Return(result) => {
                     let expected = self.module.header(function.id).signature.result.ty;
@@ -120,11 +137,9 @@ impl Checker<'_> {
         let Some(terminator) = function.terminator(block) else { return Ok(()) };
         for (index, edge) in function.successors(block).iter().enumerate() {
             self.require(edge.target != Block::FIRST, terminator, "the entry block cannot be branched to")?;
-            let first = function.instructions(edge.target).get(function.phis(edge.target).len());
-            let is_landing = first.is_some_and(|&first| matches!(values.kind(first), Kind::LandingPad { .. }));
             let unwinds = index == 1 && matches!(values.kind(terminator), Kind::Invoke(..));
             self.require(
-                is_landing == unwinds,
+                self.is_landing[edge.target] == unwinds,
                 terminator,
                 "an invoke must unwind to a landingpad, and nothing else may lead to one",
             )?;
@@ -138,21 +153,32 @@ impl Checker<'_> {
         if let Kind::Invoke(..) = self.function.values[operand].kind {
             // The result exists only beyond the normal edge.
             let normal = self.function.successors(home)[0].target;
-            let is_only_entry = |&from: &Block| from == home || self.dominators.dominates(normal, from);
-            return self.dominators.dominates(normal, block)
-                && self.graph.predecessors[normal].iter().all(is_only_entry);
+            return self.has_one_entry[normal]
+                && self.dominators.parent[normal] == Some(home)
+                && self.dominators.dominates(normal, block);
         }
         if home == block { defined_at < position } else { self.dominators.dominates(home, block) }
     }
 
+    /// Only scalar constants are shared, so others are compared by their outermost form.
+    fn may_be_same(&self, first: Value, second: Value) -> bool {
+        match (self.function.values.kind(first), self.function.values.kind(second)) {
+            _ if self.definitions[first].is_some() || self.definitions[second].is_some() => first == second,
+            (left @ (Kind::Bits(_) | Kind::Global(..) | Kind::Parameter(_)), right) => left == right,
+            (left, right) => std::mem::discriminant(&left) == std::mem::discriminant(&right),
+        }
+    }
+
     fn check_phi(&mut self, block: Block, phi: Value) -> Result<()> {
-        let (function, values) = (self.function, &self.function.values);
+        let function = self.function;
         let mut edge_count = 0;
         for (from, value) in function.incoming(phi).filter(|&(from, _)| self.graph.is_reachable(from)) {
             if let Some((last_phi, last_value)) = self.incoming[from].replace((phi, value)) {
-                let is_same =
-                    last_value == value || self.definitions[value].is_none() && values.kind(value).is_constant();
-                self.require(last_phi != phi || is_same, phi, "a phi has two different values for one predecessor")?;
+                self.require(
+                    last_phi != phi || self.may_be_same(last_value, value),
+                    phi,
+                    "a phi has two different values for one predecessor",
+                )?;
             }
             let is_own_result = function.terminator(from) == Some(value)
                 && function.successors(from)[0].target.index() == block.index();

@@ -119,6 +119,12 @@ impl VerifiedMetadata {
             if record.kind == RecordKind::Stored {
                 continue;
             }
+            let mut operations = expression::operations(record.expression.of(&function.values.words));
+            if operations
+                .any(|step| step.code == expression::ARGUMENT && step.operands[0] >= record.operands.length.into())
+            {
+                return Err(Error::at(record.offset, "the expression reads an operand that the record does not have"));
+            }
             let location =
                 record.location.ok_or_else(|| Error::at(record.offset, "a debug record needs a location"))?;
             check_location(location, record.offset)?;
@@ -143,13 +149,17 @@ fn check_reference(
     offset: SourceOffset,
     accepts: impl Fn(NodeKind) -> bool,
 ) -> Result<()> {
-    let node = metadata.node(id);
-    match node.kind() {
+    check_kind(metadata, id, offset, accepts)?;
+    // The reader limits how deep this goes.
+    if id.is_inline() { check_node(metadata, metadata.node(id)) } else { Ok(()) }
+}
+
+#[inline]
+fn check_kind(metadata: &Metadata, id: NodeId, offset: SourceOffset, accepts: impl Fn(NodeKind) -> bool) -> Result<()> {
+    match metadata.node(id).kind() {
         NodeKind::Missing => Err(Error::at(offset, format!("'!{}' is used but never defined", id.index()))),
         NodeKind::Tuple if !accepts(NodeKind::Tuple) => Err(Error::at(offset, "a tuple is not allowed here")),
         kind if !accepts(kind) => Err(Error::at(offset, format!("a {kind} is not allowed here"))),
-        // The reader limits how deep this goes.
-        _ if id.is_inline() => check_node(metadata, node),
         _ => Ok(()),
     }
 }
@@ -170,8 +180,9 @@ fn check_node(metadata: &Metadata, node: Node) -> Result<()> {
             }
             (Field::Node(id), Sort::List(accepts)) => {
                 check_reference(metadata, id, offset, |kind| kind == NodeKind::Tuple)?;
+                // Checking the tuple has checked the contents of any items that are written in line.
                 let mut items = metadata.node(id).items().filter_map(Field::node);
-                items.try_for_each(|item| check_reference(metadata, item, offset, accepts)).map(|()| true)?
+                items.try_for_each(|item| check_kind(metadata, item, offset, accepts)).map(|()| true)?
             }
             (Field::Node(id), Sort::Any) => check_reference(metadata, id, offset, |_| true).map(|()| true)?,
             (Field::Null, Sort::Reference(_) | Sort::List(_)) | (_, Sort::Any) => true,
@@ -222,7 +233,7 @@ fn sort_of(owner: NodeKind, key: Key) -> Sort {
         Key::TemplateParameters => {
             Sort::List(|kind| matches!(kind, N::TemplateTypeParameter | N::TemplateValueParameter))
         }
-        Key::Elements | Key::RetainedNodes | Key::RetainedTypes => Sort::List(|_| true),
+        Key::Elements | Key::RetainedNodes | Key::RetainedTypes => Sort::Reference(|kind| kind == N::Tuple),
         Key::Name | Key::LinkageName | Key::Filename | Key::Directory | Key::Producer | Key::Checksum => Sort::Text,
         Key::Line | Key::ScopeLine | Key::Align | Key::SubprogramFlags => Sort::Number(u32::MAX.into()),
         Key::Tag | Key::Language | Key::Argument | Key::Column => Sort::Number(u16::MAX.into()),

@@ -92,6 +92,9 @@ pub(super) fn check(module: &Module, values: &Values, value: Value) -> Result<()
             types.member(ty, index.into()).is_some_and(|expected| expected.0 == of(member)),
             "the inserted value does not have the member's type",
         ),
+        Kind::Alloca { element, .. } if types.size(element) > limits::FRAME_BYTES => {
+            (false, "the alloca is larger than the limit of a frame, just under 2^31 bytes")
+        }
         Kind::Alloca { element, count, .. } => {
             (types.is_sized(element) && of(count).is_integer(), "alloca needs a type with a size and an integer count")
         }
@@ -223,7 +226,10 @@ fn is_valid_intrinsic(
     let has_result_lanes =
         result_class != Class::Integers || first.is_some_and(|first| first.with_element(result.element()) == result);
     let has_flag_result = intrinsic != Intrinsic::IsFloatClass || result.element() == Type::I1;
+    let has_fill_byte = !matches!(intrinsic, Intrinsic::MemorySet | Intrinsic::MemorySetInline)
+        || operands.get(1).is_some_and(|&byte| values.ty(byte) == Type::I8);
     operands.len() >= classes.len()
+        && has_fill_byte
         && has_result_lanes
         && has_flag_result
         && fits(result_class, result)
