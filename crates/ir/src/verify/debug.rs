@@ -1,5 +1,6 @@
 //! Checks metadata, and that locations and variables belong to the function that uses them.
 
+use crate::dwarf_names::subprogram_flag;
 use crate::metadata::{Field, Key, Node, NodeKind};
 use crate::{Error, Function, Global, Id, Metadata, Module, NodeId, RecordKind, Result, SourceOffset, expression};
 
@@ -196,6 +197,11 @@ fn check_node(metadata: &Metadata, node: Node) -> Result<()> {
     }
     if let Some(key) = required_fields(node.kind()).iter().find(|&&key| node.get(key) == Field::Null) {
         return Err(Error::at(offset, format!("a {} needs the field '{key}'", node.kind())));
+    }
+    let is_definition =
+        node.kind() == NodeKind::Subprogram && node.subprogram_flags() & subprogram_flag::DEFINITION != 0;
+    if !node.is_distinct() && (is_definition || matches!(node.kind(), NodeKind::CompileUnit | NodeKind::AssignId)) {
+        return Err(Error::at(offset, format!("this {} must be distinct", node.kind())));
     }
     if node.kind() == NodeKind::Expression && expression::split_fragment(&node.words().collect::<Vec<_>>()).is_none() {
         return Err(Error::at(offset, "the expression is malformed"));

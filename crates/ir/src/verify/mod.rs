@@ -43,6 +43,13 @@ pub fn verify_module(module: &Module) -> Result<VerifiedMetadata> {
                 if header.has_body && types.clone().any(|ty| ty != Type::VOID && !module.types.is_sized(ty)) {
                     return fail("has a parameter or result without a size");
                 }
+                let frame_pointer = header.attributes.setting("frame-pointer");
+                if !matches!(
+                    frame_pointer,
+                    None | Some("all" | "non-leaf" | "non-leaf-no-reserve" | "reserved" | "none")
+                ) {
+                    return fail("has an unknown value for \"frame-pointer\"");
+                }
                 let mut attributes = header.signature.parameters.iter().map(|parameter| parameter.attributes);
                 if attributes.any(|item| {
                     item.pointee

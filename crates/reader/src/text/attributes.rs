@@ -188,7 +188,10 @@ impl Cursor<'_> {
                 if setting.0 == "stackrealign" {
                     attributes.flags |= FunctionFlags::STACK_REALIGN;
                 }
-                attributes.settings.push(setting);
+                // These hints are valid only together with `allockind`, which is dropped.
+                if !setting.0.starts_with("alloc-") {
+                    attributes.settings.push(setting);
+                }
             }
             b"align" => {
                 self.eat(b'=');

@@ -125,10 +125,16 @@ impl<'a> Cursor<'a> {
         if self.eat(punctuation) { Ok(()) } else { Err(self.expected_bytes(&[punctuation])) }
     }
 
+    /// The length is a constant so that this compiles to a few comparisons of words.
+    #[inline(always)]
+    fn sees_bytes<const N: usize>(&self, bytes: &[u8; N]) -> bool {
+        self.input.get(self.position..self.position + N).and_then(<[u8]>::first_chunk) == Some(bytes)
+    }
+
     /// Takes exactly these bytes and nothing after them. For fast paths, which must finish the token themselves.
     #[inline(always)]
-    pub fn eat_bytes(&mut self, bytes: &[u8]) -> bool {
-        let is_next = self.rest().starts_with(bytes);
+    pub fn eat_bytes<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
+        let is_next = self.sees_bytes(bytes);
         if is_next {
             self.position += bytes.len();
         }
@@ -136,12 +142,12 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn sees_keyword(&self, keyword: &[u8]) -> bool {
-        self.rest().starts_with(keyword) && !is_name_byte(self.peek_at(keyword.len()))
+    pub fn sees_keyword<const N: usize>(&self, keyword: &[u8; N]) -> bool {
+        self.sees_bytes(keyword) && !is_name_byte(self.peek_at(keyword.len()))
     }
 
     #[inline(always)]
-    pub fn eat_keyword(&mut self, keyword: &[u8]) -> bool {
+    pub fn eat_keyword<const N: usize>(&mut self, keyword: &[u8; N]) -> bool {
         let is_next = self.sees_keyword(keyword);
         if is_next {
             self.advance(keyword.len());
@@ -150,7 +156,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn expect_keyword(&mut self, keyword: &[u8]) -> Result<()> {
+    pub fn expect_keyword<const N: usize>(&mut self, keyword: &[u8; N]) -> Result<()> {
         if self.eat_keyword(keyword) { Ok(()) } else { Err(self.expected_bytes(keyword)) }
     }
 
@@ -202,26 +208,39 @@ impl<'a> Cursor<'a> {
         Ok(next == b',')
     }
 
+    /// The value and length of a number of one to seven digits, found without a branch for each digit.
+    #[inline(always)]
+    pub fn peek_short_number(&self) -> Option<(u32, usize)> {
+        const ONES: u64 = u64::MAX / 0xff;
+        let window = self.input.get(self.position..self.position + 8)?.first_chunk()?;
+        let digits = u64::from_le_bytes(*window) ^ (ONES * u64::from(b'0'));
+        // The top bit of each byte that is above nine. A carry only reaches bytes after the first such.
+        let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES * 0x80);
+        let length = others.trailing_zeros() as usize / 8;
+        if !(1..8).contains(&length) {
+            return None;
+        }
+        let digits = digits << (64 - 8 * length);
+        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let quads = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        Some(((quads.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, length))
+    }
+
     #[inline(always)]
     pub fn unsigned(&mut self) -> Result<u64> {
-        const DIGITS_THAT_FIT: usize = 19;
-        let (mut end, mut value) = (self.position, 0u64);
-        while let Some(digit @ 0..=9) = self.input.get(end).map(|byte| byte.wrapping_sub(b'0')) {
-            value = value.wrapping_mul(10).wrapping_add(digit.into());
-            end += 1;
-        }
-        let length = end - self.position;
-        if !(1..=DIGITS_THAT_FIT).contains(&length) {
-            self.check_digits(length)?;
-        }
+        let (value, length) = match self.peek_short_number() {
+            Some((value, length)) => (value.into(), length),
+            None => self.peek_any_number()?,
+        };
         self.advance(length);
         Ok(value)
     }
 
-    #[cold]
-    fn check_digits(self, length: usize) -> Result<()> {
+    #[inline(never)]
+    fn peek_any_number(self) -> Result<(u64, usize)> {
+        let length = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
         let digits = String::from_utf8_lossy(&self.rest()[..length]);
-        digits.parse::<u64>().map(drop).map_err(|_| match length {
+        digits.parse().map(|value| (value, length)).map_err(|_| match length {
             0 => self.expected("a number"),
             _ => self.error("the number is too large"),
         })
@@ -307,7 +326,14 @@ impl<'a> Cursor<'a> {
 pub(super) fn skip_blanks(input: &[u8], mut position: usize) -> usize {
     loop {
         match input.get(position) {
-            Some(b' ' | b'\n' | b'\t' | b'\r') => position += 1,
+            Some(b' ' | b'\n' | b'\t' | b'\r') => {
+                position += 1;
+                // Indentation, a word at a time.
+                if let Some(&window) = input[position..].first_chunk() {
+                    position +=
+                        (u64::from_le_bytes(window) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+                }
+            }
             Some(b';' | b'/') => match comment_length(&input[position..]) {
                 Some(length) => position += length,
                 None => return position,

@@ -1,8 +1,8 @@
 //! Calls, and the operations that calls of intrinsics stand for.
 
 use limpid_ir::{
-    BinaryOp, CallInfo, Error, FunctionFlags, GlobalId, InlineAssembly, InstructionFlags, Intrinsic, Kind, List,
-    ParameterAttributes, Result, TailKind, Type, UnaryOp, Value,
+    BinaryOp, CallInfo, CastOp, Error, FunctionFlags, GlobalId, InlineAssembly, InstructionFlags, Intrinsic, Kind,
+    List, ParameterAttributes, Result, TailKind, Type, UnaryOp, Value, limits,
 };
 
 use super::BodyParser;
@@ -275,12 +275,26 @@ impl BodyParser<'_, '_> {
         Some(Kind::Reduce(op, vector))
     }
 
+    /// Looks through the operations that once changed only the type of a pointer.
+    fn without_pointer_casts(&self, pointer: Value) -> Value {
+        let source = |&value: &Value| match self.values.kind(value) {
+            Kind::Cast(CastOp::Bit, source) => Some(source),
+            Kind::Offset { base, index, .. } if self.values.unsigned(index) == Some(0) => Some(base),
+            _ => None,
+        };
+        // Unreachable code may hold a cycle of them.
+        std::iter::successors(Some(pointer), source).take(limits::NESTING as usize).last().unwrap_or(pointer)
+    }
+
     /// Gives the older forms of an intrinsic the operands of the current one.
     fn upgrade_operands(&mut self, intrinsic: Intrinsic) {
         use Intrinsic::*;
         match (intrinsic, self.stack.len()) {
-            // The size.
-            (LifetimeStart | LifetimeEnd, 2) => _ = self.stack.remove(0),
+            // The size, and the cast that a typed pointer needed.
+            (LifetimeStart | LifetimeEnd, 2) => {
+                self.stack.remove(0);
+                self.stack[0] = self.without_pointer_casts(self.stack[0]);
+            }
             // The alignment.
             (MemoryCopy | MemoryMove | MemorySet, 5) => _ = self.stack.remove(3),
             // The probability.

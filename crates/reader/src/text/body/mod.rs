@@ -366,6 +366,9 @@ impl<'a> BodyParser<'a, '_> {
         while self.text.peek() == b',' {
             if self.text.peek_at(b", !dbg !".len()).is_ascii_digit() && self.text.eat_bytes(b", !dbg !") {
                 location = Some(self.text.node_index()?);
+            } else if self.text.eat_bytes(b", !tbaa ") {
+                self.text.advance(0);
+                self.access_tag()?;
             } else {
                 location = self.attachment(first_edge)?.or(location);
             }
@@ -376,6 +379,9 @@ impl<'a> BodyParser<'a, '_> {
     /// Reads any one attachment, and returns it if it is the location.
     fn attachment(&mut self, first_edge: Option<usize>) -> Result<Option<NodeId>> {
         self.text.advance(1);
+        if self.text.eat_keyword(b"!tbaa") {
+            return self.access_tag().map(|()| None);
+        }
         let name = self.text.attachment_name()?;
         let offset = self.text.offset();
         let node = self.node()?;
@@ -397,6 +403,17 @@ impl<'a> BodyParser<'a, '_> {
             _ => {}
         }
         Ok(None)
+    }
+
+    /// The node of a `!tbaa`, which is a hint.
+    fn access_tag(&mut self) -> Result<()> {
+        let (before, metadata) = (self.text, &self.scope.module.metadata);
+        let node = metadata.node(self.node()?);
+        if node.kind() == NodeKind::Tuple && !node.stored_fields().is_empty() {
+            return Ok(());
+        }
+        check_defined(metadata, node.id, before.offset())?;
+        Err(before.expected("a TBAA access tag"))
     }
 
     fn set_weights(&mut self, node: NodeId, first_edge: usize, offset: SourceOffset) -> Result<()> {

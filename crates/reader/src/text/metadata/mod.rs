@@ -151,11 +151,10 @@ impl<'a, 'm> NodeReader<'a, 'm> {
     /// Reads a node's contents into `shard`.
     #[inline]
     fn node(&mut self, shard: &mut Shard) -> Result<(NodeKind, List)> {
-        let before = self.text;
         if let Some(location) = self.usual_location() {
-            return Ok((NodeKind::Location, List::append(&mut shard.locations, [location])));
+            shard.locations.push(location);
+            return Ok((NodeKind::Location, List::since(shard.locations.len() - 1, &shard.locations)));
         }
-        self.text = before;
         self.any_node(shard)
     }
 
@@ -163,20 +162,19 @@ impl<'a, 'm> NodeReader<'a, 'm> {
     #[inline(always)]
     fn usual_location(&mut self) -> Option<Location> {
         let mut text = self.text;
-        let mut field =
-            |prefix: &[u8]| if text.eat_bytes(prefix) { text.number::<i32>().map(Some).ok() } else { Some(None) };
-        let node = |number: i32| NodeId::new(number as usize);
+        let node = |number: u32| NodeId::new(number as usize);
         let location = Location {
-            line: field(b"!DILocation(line: ")?? as u32,
-            column: field(b", column: ")?.unwrap_or(0).try_into().ok()?,
-            scope: node(field(b", scope: !")??),
-            inlined_at: field(b", inlinedAt: !")?.map(node),
-            atom_group: field(b", atomGroup: ")?.unwrap_or(0) as u32,
-            atom_rank: field(b", atomRank: ")?.unwrap_or(0).try_into().ok()?,
+            line: short_field(&mut text, b"!DILocation(line: ")?,
+            column: short_field(&mut text, b", column: ").unwrap_or(0).try_into().ok()?,
+            scope: node(short_field(&mut text, b", scope: !")?),
+            inlined_at: short_field(&mut text, b", inlinedAt: !").map(node),
+            atom_group: short_field(&mut text, b", atomGroup: ").unwrap_or(0),
+            atom_rank: short_field(&mut text, b", atomRank: ").unwrap_or(0).try_into().ok()?,
         };
-        let is_closed = text.eat(b')');
-        self.text = text;
-        is_closed.then_some(location)
+        text.eat(b')').then(|| {
+            self.text = text;
+            location
+        })
     }
 
     fn any_node(&mut self, shard: &mut Shard) -> Result<(NodeKind, List)> {
@@ -277,6 +275,10 @@ impl<'a, 'm> NodeReader<'a, 'm> {
     }
 
     fn integer(&mut self, bits: u8, shard: &mut Shard) -> Result<StoredField> {
+        if let Some((number, length)) = self.text.peek_short_number() {
+            self.text.advance(length);
+            return Ok(StoredField::Integer { halves: [number, 0], is_negative: false, bits });
+        }
         let value = self.text.integer_128()?;
         Ok(match u64::try_from(value.unsigned_abs()) {
             Ok(magnitude) => StoredField::Integer { halves: halves(magnitude), is_negative: value < 0, bits },
@@ -332,6 +334,15 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         }
         Ok(StoredField::Constant(List::since(start, &shard.bytes)))
     }
+}
+
+/// Takes `prefix` and a short number, or nothing.
+#[inline(always)]
+fn short_field<const N: usize>(text: &mut Cursor, prefix: &[u8; N]) -> Option<u32> {
+    let mut ahead = *text;
+    let (number, length) = if ahead.eat_bytes(prefix) { ahead.peek_short_number()? } else { return None };
+    text.position = ahead.position + length;
+    Some(number)
 }
 
 fn boolean(word: &[u8]) -> Option<bool> {
