@@ -57,6 +57,19 @@ impl<N: Id + PartialEq> Graph<N> {
         self.rank[node] != u32::MAX
     }
 
+    /// Solves a forward data-flow problem: visits nodes in reverse postorder, again and again, until none has a
+    /// predecessor for which `visit` has since returned true.
+    pub fn iterate_forwards(&self, mut visit: impl FnMut(N) -> bool) {
+        let mut is_pending = vec![true; self.reverse_postorder.len()];
+        while let Some(first) = is_pending.iter().position(|&is_pending| is_pending) {
+            for (rank, &node) in self.reverse_postorder.iter().enumerate().skip(first) {
+                if std::mem::take(&mut is_pending[rank]) && visit(node) {
+                    self.successors[node].iter().for_each(|&next| is_pending[self.rank[next] as usize] = true);
+                }
+            }
+        }
+    }
+
     /// Whether the edge goes backwards in reverse postorder, which every cycle has an edge that does.
     #[inline]
     pub fn is_retreating(&self, from: N, to: N) -> bool {

@@ -65,22 +65,6 @@ pub struct Contents {
 
 const UNVISITED: u32 = u32::MAX;
 
-/// Visits blocks in reverse postorder, again and again, until `visit` finds that no block's exit has changed.
-pub fn iterate_forwards(graph: &Graph<MachineBlock>, mut visit: impl FnMut(MachineBlock) -> bool) {
-    let mut is_pending = vec![true; graph.reverse_postorder.len()];
-    let mut rank = 0;
-    while let Some(&block) = graph.reverse_postorder.get(rank) {
-        let mut next = rank + 1;
-        if std::mem::take(&mut is_pending[rank]) && visit(block) {
-            graph.successors[block].iter().for_each(|&successor| is_pending[graph.rank[successor] as usize] = true);
-        }
-        if next == is_pending.len() {
-            next = is_pending.iter().position(|&is_pending| is_pending).unwrap_or(next);
-        }
-        rank = next;
-    }
-}
-
 impl Contents {
     /// `arguments` names what registers hold on entry, beside what the code itself defines.
     pub fn compute(
@@ -102,7 +86,7 @@ impl Contents {
             .iter()
             .for_each(|&(register, value)| self.write(&mut initial, Place::Register(register), Some(value)));
         self.states.push(initial);
-        iterate_forwards(graph, |block| self.visit(function, graph, block));
+        graph.iterate_forwards(|block| self.visit(function, graph, block));
     }
 
     fn visit(&mut self, function: &MachineFunction, graph: &Graph<MachineBlock>, block: MachineBlock) -> bool {

@@ -1,0 +1,255 @@
+//! Walks a function backwards and selects what is needed.
+
+use hashbrown::HashMap;
+use limpid_ir::{
+    Block, CastOp, Error, Function, FunctionFlags, IndexVec, Intrinsic, Kind, List, Module, Result, Type, UnaryOp,
+    Value,
+};
+use limpid_machine::{FrameIndex, MCRegister, MachineBlock, MachineFunction, RegisterClass, VReg, generic};
+
+use crate::blocks::{EdgeArguments, machine_block};
+use crate::context::Scratch;
+use crate::usage::{count_uses, is_lifetime_marker};
+use crate::{FramePointer, Lowering, Selector, Settings, slots};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgumentHome {
+    Register(MCRegister),
+    /// A slot that holds the value for as long as the function runs.
+    Slot(FrameIndex),
+    /// A `byval` argument: the value is the slot's address.
+    Copied(FrameIndex),
+}
+
+/// Where one part of a parameter arrives.
+#[derive(Clone, Copy, Debug)]
+pub struct Argument {
+    pub parameter: Value,
+    pub part: u32,
+    pub ty: Type,
+    pub home: ArgumentHome,
+}
+
+/// How a function's IR values map to its machine code. Reused between functions.
+#[derive(Default)]
+pub struct Selection {
+    /// `None` for a value that is unused, or folded into all its uses. The parts of a value follow its first.
+    pub registers: IndexVec<Value, Option<VReg>>,
+    /// The slots of static allocas and `byval` parameters.
+    pub slots: IndexVec<Value, Option<FrameIndex>>,
+    /// The allocas that share their slot with another, and so own it only between their lifetime markers.
+    pub shared_allocas: Vec<Value>,
+    pub arguments: Vec<Argument>,
+    /// For each IR block, the one that preparation split it off from, or itself.
+    pub(crate) origins: IndexVec<Block, Block>,
+    pub(crate) needed_parts: IndexVec<VReg, bool>,
+    pub(crate) jump_tables: HashMap<Block, List>,
+    /// Where indirect branches go to reach each block.
+    pub(crate) label_targets: HashMap<Block, MachineBlock>,
+    pub(crate) unlinked_edges: Vec<(MachineBlock, MachineBlock)>,
+    /// Stores that copy an argument to the slot that it is in already.
+    pub(crate) elided_stores: Vec<Value>,
+    /// The incoming slots that those stores' allocas have taken over.
+    pub(crate) reused_argument_slots: Vec<FrameIndex>,
+    scratch: Scratch,
+}
+
+/// Selects a function that has been legalised and prepared.
+pub fn select(
+    module: &Module,
+    function: &Function,
+    target: &dyn Selector,
+    settings: Settings,
+    selection: &mut Selection,
+    machine: &mut MachineFunction,
+) -> Result<()> {
+    machine.reset(function.id);
+    let (mut scratch, origins) = (std::mem::take(&mut selection.scratch), std::mem::take(&mut selection.origins));
+    let graph = function.graph();
+    count_uses(function, &graph.reverse_postorder, &mut scratch.usage);
+    limpid_ir::clear_map(&mut scratch.constants);
+    scratch.pending.clear();
+    scratch.reversed.clear();
+    selection.reset(function.values.count());
+    let mut lowering = Lowering {
+        module,
+        function,
+        values: &function.values,
+        machine,
+        settings,
+        variadic: None,
+        target,
+        selection,
+        scratch: &mut scratch,
+        origins: &origins,
+        block: Block::FIRST,
+        epoch: 0,
+        position: 0,
+        location: None,
+        result_pointer: None,
+        incoming_stack_bytes: 0,
+        failure: None,
+    };
+    lowering.describe_frame()?;
+    let parameters = lowering.assign_parameters();
+    slots::assign_slots(&mut lowering, &graph);
+    let arguments = lowering.edge_arguments(&graph);
+    lowering.build_blocks(&graph, &arguments)?;
+    for &block in graph.reverse_postorder.iter().rev() {
+        lowering.select_block(block, &arguments)?;
+        (lowering.position, lowering.location) = (function.blocks[block].instructions.start, None);
+        match block {
+            Block::FIRST => lowering.receive_parameters(&parameters),
+            _ => lowering.copy_phis(&graph, &arguments, block),
+        }
+        let Scratch { pending, reversed, .. } = &mut *lowering.scratch;
+        lowering.machine.set_instructions(machine_block(block), pending.drain(..).chain(reversed.drain(..).rev()));
+    }
+    let frame = &mut machine.frame;
+    frame.uses_frame_pointer |= frame.is_dynamic
+        || settings.frame_pointer == FramePointer::Always
+        || (settings.frame_pointer == FramePointer::NonLeaf && frame.has_calls);
+    (selection.scratch, selection.origins) = (scratch, origins);
+    Ok(())
+}
+
+impl Selection {
+    fn reset(&mut self, value_count: usize) {
+        self.registers.reset(value_count, None);
+        self.slots.reset(value_count, None);
+        self.shared_allocas.clear();
+        self.arguments.clear();
+        self.needed_parts.clear();
+        self.unlinked_edges.clear();
+        self.elided_stores.clear();
+        self.reused_argument_slots.clear();
+        limpid_ir::clear_map(&mut self.jump_tables);
+        limpid_ir::clear_map(&mut self.label_targets);
+    }
+}
+
+/// Attributes that ask for code that Limpid does not generate. Dropping them would weaken or break the program.
+const UNSUPPORTED_FLAGS: FunctionFlags = FunctionFlags::NAKED
+    .union(FunctionFlags::PRESPLIT_COROUTINE)
+    .union(FunctionFlags::STACK_PROTECT)
+    .union(FunctionFlags::STACK_PROTECT_STRONG)
+    .union(FunctionFlags::STACK_PROTECT_REQUIRED)
+    .union(FunctionFlags::SAFE_STACK)
+    .union(FunctionFlags::SHADOW_CALL_STACK)
+    .union(FunctionFlags::SPECULATIVE_LOAD_HARDENING)
+    .union(FunctionFlags::RETURN_THUNK_EXTERN);
+
+const UNSUPPORTED_SETTINGS: [&str; 11] = [
+    "branch-target-enforcement",
+    "sign-return-address",
+    "guarded-control-stack",
+    "zero-call-used-regs",
+    "split-stack",
+    "patchable-function-entry",
+    "fentry-call",
+    "instrument-function-entry-inlined",
+    "function-instrument",
+    "use-soft-float",
+    "no_caller_saved_registers",
+];
+
+impl Lowering<'_> {
+    fn describe_frame(&mut self) -> Result<()> {
+        let header = self.module.header(self.function.id);
+        let attributes = &header.attributes;
+        let is_on = |(key, value): &&(String, String)| {
+            !matches!(value.as_str(), "false" | "none" | "skip" | "0") && UNSUPPORTED_SETTINGS.contains(&key.as_str())
+        };
+        let unsupported = attributes.settings.iter().find(is_on).map(|setting| setting.0.as_str());
+        if let Some(name) = (attributes.flags & UNSUPPORTED_FLAGS).spellings().next().or(unsupported) {
+            return Err(Error::new(format!("the function attribute '{name}' is not supported")));
+        }
+        let frame = &mut self.machine.frame;
+        frame.preserved = self.target.preserved(header.signature.convention)?;
+        frame.may_use_red_zone = !attributes.flags.contains(FunctionFlags::NO_RED_ZONE);
+        frame.probes_stack = attributes.setting("probe-stack").is_some();
+        if attributes.flags.contains(FunctionFlags::STACK_REALIGN) || attributes.setting("stackrealign").is_some() {
+            return Err(Error::new("the function attribute 'stackrealign' is not supported"));
+        }
+        let returns_twice = |&value: &Value| {
+            crate::weights::call_flags(self.module, self.function, value).contains(FunctionFlags::RETURNS_TWICE)
+        };
+        frame.returns_twice = self.function.order.iter().any(returns_twice);
+        Ok(())
+    }
+
+    fn select_block(&mut self, block: Block, arguments: &EdgeArguments) -> Result<()> {
+        self.block = block;
+        let positions = self.function.blocks[block].instructions.range();
+        let tail_call = self.tail_call(block);
+        let end = tail_call.map_or(positions.end, |position| position + 1);
+        for position in (positions.start..end).rev() {
+            let value = self.function.order[position];
+            let instruction = &self.values[value];
+            if !self.is_needed(value) && !instruction.kind.has_effect() && !instruction.kind.is_constant() {
+                continue;
+            }
+            (self.position, self.location, self.epoch) =
+                (position as u32, instruction.location, self.scratch.usage[value].epoch);
+            let result = self.select_instruction(value, arguments, tail_call == Some(position));
+            result
+                .and_then(|()| self.failure.take().map_or(Ok(()), Err))
+                .map_err(|error| error.or_at(instruction.offset))?;
+            let Scratch { pending, reversed, .. } = &mut *self.scratch;
+            reversed.extend(pending.drain(..).rev());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn select_instruction(&mut self, value: Value, arguments: &EdgeArguments, is_tail_call: bool) -> Result<()> {
+        let ty = self.ty(value);
+        let is_constant = self.selection.registers[value].is_some_and(|register| {
+            self.machine.values.get(limpid_ir::Id::index(register)).is_some_and(|data| data.constant.is_some())
+        });
+        match self.kind(value) {
+            Kind::Phi { .. } | Kind::Part(..) | Kind::Pack(_) | Kind::LandingPad { .. } => {}
+            Kind::Alloca { .. } | Kind::Offset { .. } if is_constant => {}
+            // An instruction that preparation has folded.
+            kind if kind.is_constant() => _ = self.register(value),
+            kind if is_lifetime_marker(&kind) => {}
+            Kind::Store { .. } if self.selection.elided_stores.contains(&value) => {}
+            Kind::Cast(op, source) if changes_no_bits(op, self.ty(source), ty) => self.select_alias(value, source),
+            Kind::Unary(UnaryOp::Freeze, source) if self.kind(source).is_undefined() => self.select_constant(value, 0),
+            Kind::Unary(UnaryOp::Freeze, source) => self.select_alias(value, source),
+            Kind::Intrinsic(Intrinsic::TypeIdFor, operands) => {
+                let index = self.exception_type(self.values[operands][0])?;
+                self.select_constant(value, u128::from(index) + 1);
+            }
+            Kind::Intrinsic(Intrinsic::UnwindInit, _) => {
+                self.machine.frame.saved |= self.machine.frame.preserved & self.machine.description.allocatable
+            }
+            Kind::Call(..) | Kind::Invoke(..) => self.select_call(value, is_tail_call)?,
+            Kind::CallBranch(..) => return Err(Error::new("'callbr' (asm goto) is not supported")),
+            Kind::Return(result) => self.select_return(result),
+            Kind::Jump => self.emit_jump(arguments, self.block, self.function.successors(self.block)[0].target, &[]),
+            Kind::Unreachable => self.emit(generic::UNREACHABLE, 0, ()),
+            _ => self.target.select(self, value)?,
+        }
+        Ok(())
+    }
+
+    fn select_alias(&mut self, value: Value, source: Value) {
+        let (result, source) = (self.register(value), self.register(source));
+        self.alias(result, source);
+    }
+
+    fn select_constant(&mut self, value: Value, bits: u128) {
+        let (result, source) = (self.register(value), self.constant(self.ty(value), crate::Constant::Bits(bits)));
+        self.alias(result, source);
+    }
+}
+
+fn changes_no_bits(op: CastOp, from: Type, to: Type) -> bool {
+    match op {
+        CastOp::Truncate => to != Type::I1 && !to.is_vector(),
+        CastOp::PointerToInteger | CastOp::IntegerToPointer | CastOp::AddressSpace => true,
+        CastOp::Bit => RegisterClass::of(from).bank() == RegisterClass::of(to).bank(),
+        _ => false,
+    }
+}

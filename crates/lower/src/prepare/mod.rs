@@ -1,0 +1,74 @@
+//! Rewrites legal IR into the shapes that selection expects.
+//!
+//! Blocks are split here without touching phis: a phi goes on naming the block that an edge originally left, and
+//! the `origins` of the [`Selection`] say which that is. The result is therefore for selection only.
+
+mod branches;
+mod switch;
+mod values;
+
+use limpid_ir::{Block, Builder, Function, IndexVec, Kind, Module, Value};
+
+use crate::{Selection, Settings};
+
+pub fn prepare(module: &Module, function: &mut Function, settings: Settings, selection: &mut Selection) {
+    values::expand_values(module, function);
+    values::fold_constants(function);
+    let origins = &mut selection.origins;
+    origins.clear();
+    origins.extend(function.blocks.ids());
+    let mut use_counts = IndexVec::default();
+    if settings.optimize {
+        use_counts.reset(function.values.count(), 0u8);
+        for &value in &function.order {
+            function
+                .values
+                .for_each_operand(value, |operand| use_counts[operand] = use_counts[operand].saturating_add(1));
+        }
+    }
+    let mut splitter = Splitter { builder: Builder::new(function), origins, label_owners: IndexVec::default() };
+    let mut next = 0;
+    // New blocks are visited too, since a split condition may split again.
+    while next < splitter.builder.function.blocks.len() {
+        let block = limpid_ir::Id::new(next);
+        next += 1;
+        let Some(terminator) = splitter.builder.function.terminator(block) else { continue };
+        splitter.builder.stand_for(terminator);
+        match splitter.builder.function.values.kind(terminator) {
+            Kind::Switch(selector, cases) => switch::lower_switch(&mut splitter, block, selector, cases),
+            Kind::IndirectBranch(address) => branches::claim_labels(&mut splitter, block, address),
+            Kind::Branch(_) if settings.optimize => {
+                while branches::split_condition(&mut splitter, block, &use_counts) {}
+            }
+            Kind::Jump if settings.optimize => branches::copy_return(splitter.builder.function, block),
+            _ => {}
+        }
+    }
+}
+
+struct Splitter<'a> {
+    builder: Builder<'a>,
+    origins: &'a mut IndexVec<Block, Block>,
+    /// The block whose indirect branch leads straight to each block.
+    label_owners: IndexVec<Block, Option<Block>>,
+}
+
+impl Splitter<'_> {
+    /// A new block on the way out of `from`.
+    fn split_off(&mut self, from: Block) -> Block {
+        self.origins.push(self.origins[from]);
+        self.builder.new_block()
+    }
+
+    fn terminator(&self, block: Block) -> Value {
+        self.builder.function.terminator(block).expect("the block has a terminator")
+    }
+
+    /// Replaces the terminator of `block` with a jump to a new block, and returns that.
+    fn divert(&mut self, block: Block) -> Block {
+        let (next, terminator) = (self.split_off(block), self.terminator(block));
+        self.builder.function.values[terminator].kind = Kind::Jump;
+        self.builder.function.set_successors(block, [next.into()]);
+        next
+    }
+}

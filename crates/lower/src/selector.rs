@@ -1,0 +1,205 @@
+//! What selection needs from a target.
+
+use limpid_ir::{Align, CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
+use limpid_machine::{Address, FrameIndex, MCRegister, MachineInstruction, Operand, RegisterSet, Symbol, VReg};
+use limpid_transform::Legality;
+
+use crate::Lowering;
+
+/// The optional instructions that a function may use. Each target gives the bits their meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features(pub u64);
+
+impl Features {
+    #[inline]
+    pub fn has(self, feature: Features) -> bool {
+        self.0 & feature.0 == feature.0
+    }
+
+    /// Applies a list such as `+avx,-bmi`. In `table`, each name's own bit is followed by the bits that it implies.
+    /// Names that make no difference to Limpid's code are not in the table, and are passed over.
+    pub fn with_list(mut self, list: &str, table: &[(&str, Features, Features)]) -> Features {
+        for (sign, name) in list.split(',').filter_map(|item| item.split_at_checked(1)) {
+            let Some(&(_, own, implied)) = table.iter().find(|row| row.0 == name) else { continue };
+            if sign == "+" {
+                self.0 |= own.0 | implied.0;
+            } else if own.0 != 0 {
+                self.0 &= !table.iter().filter(|row| row.2.has(own)).fold(own.0, |bits, row| bits | row.1.0);
+            }
+        }
+        self
+    }
+}
+
+/// When a function keeps a frame pointer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FramePointer {
+    #[default]
+    IfNeeded,
+    NonLeaf,
+    Always,
+}
+
+/// How one function is compiled.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    pub optimize: bool,
+    pub features: Features,
+    pub frame_pointer: FramePointer,
+    pub is_position_independent: bool,
+    /// Whether the code is known to end up in an executable, not a shared library.
+    pub is_executable: bool,
+}
+
+/// A value that allocation can make wherever it is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Bits(u128),
+    /// If it does not bind locally, its address is in the global offset table.
+    Symbol {
+        symbol: Symbol,
+        offset: i32,
+        binds_locally: bool,
+    },
+    Frame(FrameIndex, i32),
+    Undefined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgumentPlace {
+    Register(MCRegister),
+    /// At this offset from the stack pointer at the call.
+    Stack(u32),
+    /// A `byval` argument: what the pointer points to is copied to the stack.
+    Copied {
+        offset: u32,
+        size: u32,
+    },
+    /// A result that the target moves itself, with [`Selector::receive_special`] and [`Selector::send_special`].
+    Special,
+}
+
+/// Where the arguments or results of one call are.
+#[derive(Clone, Debug, Default)]
+pub struct Assignment {
+    /// One for each part of each value, in order.
+    pub places: Vec<(Type, ArgumentPlace)>,
+    pub stack_bytes: u32,
+    pub stack_align: Align,
+    /// How many of each bank's argument registers are taken or passed over.
+    pub general_used: usize,
+    pub vector_used: usize,
+}
+
+impl Assignment {
+    pub fn clear(&mut self) {
+        let mut places = std::mem::take(&mut self.places);
+        places.clear();
+        *self = Assignment { places, ..Assignment::default() };
+    }
+
+    /// Reserves stack space and returns its offset. A size that is out of range saturates, and is refused with the frame.
+    pub fn reserve(&mut self, size: u64, align: Align) -> u32 {
+        let offset = align.round_up(self.stack_bytes.into());
+        self.stack_bytes = (offset + size).min(i32::MAX as u64) as u32;
+        self.stack_align = self.stack_align.max(align);
+        offset.min(i32::MAX as u64) as u32
+    }
+}
+
+/// The fixed registers of a target's calling conventions.
+pub struct CallRegisters {
+    pub general_arguments: &'static [MCRegister],
+    pub vector_arguments: &'static [MCRegister],
+    /// Where a landing pad finds the exception and its selector.
+    pub exception: [MCRegister; 2],
+    /// Where a function returns its `sret` pointer, if it must.
+    pub returned_pointer: Option<MCRegister>,
+    /// Where a variadic call says how many vector registers it uses, if it must.
+    pub vector_count: Option<MCRegister>,
+    /// Holds the address of an indirect tail call, since the epilogue leaves it alone and no argument is in it.
+    pub tail_callee: MCRegister,
+}
+
+pub trait Selector: Sync {
+    fn features(&self, cpu: &str, list: &str) -> Features;
+
+    /// See [`Legality::supports`].
+    fn supports(&self, features: Features, values: &Values, kind: &Kind, ty: Type) -> bool;
+
+    fn long_double(&self) -> FloatFormat;
+
+    fn call_registers(&self) -> &'static CallRegisters;
+
+    /// The registers that a callee keeps. Fails for a convention that the target lacks.
+    fn preserved(&self, convention: CallingConvention) -> Result<RegisterSet>;
+
+    /// Adds the places of one more argument.
+    fn assign_argument(&self, types: &Types, argument: Parameter, assignment: &mut Assignment);
+
+    /// Adds the places of a result. Returns false if it does not fit in registers, and so goes through memory.
+    fn assign_result(
+        &self,
+        types: &Types,
+        convention: CallingConvention,
+        ty: Type,
+        assignment: &mut Assignment,
+    ) -> bool;
+
+    /// The bytes that a callee with this many bytes of stack arguments releases, under a convention that guarantees
+    /// tail calls.
+    fn popped_bytes(&self, stack_bytes: u32) -> u32;
+
+    /// Emits the code of an instruction. The driver itself handles phis, jumps, calls, returns, landing pads, static
+    /// allocas and casts that change no bits. A dynamic alloca's count is in bytes, and a multiple of sixteen.
+    fn select(&self, lowering: &mut Lowering, value: Value) -> Result<()>;
+
+    /// Builds, without emitting it, the one instruction that puts a constant of type `ty` in `result`. It must read
+    /// no value and leave the flags alone.
+    fn constant(&self, lowering: &mut Lowering, result: VReg, ty: Type, constant: Constant) -> MachineInstruction;
+
+    /// Builds, without emitting it, the one instruction that loads from a base and any offset.
+    fn load(&self, lowering: &mut Lowering, result: VReg, ty: Type, address: Address) -> MachineInstruction;
+
+    /// Emits a store to a base and any offset.
+    fn store(&self, lowering: &mut Lowering, source: VReg, ty: Type, address: Address);
+
+    /// Emits code that computes a base plus any offset.
+    fn address(&self, lowering: &mut Lowering, result: VReg, address: Address);
+
+    /// Emits code that extends the lowest 1, 8 or 16 bits of `source` to 32, whatever is above them.
+    fn extend(&self, lowering: &mut Lowering, result: VReg, source: VReg, bits: u32, is_signed: bool);
+
+    /// Emits code that takes the next [`ArgumentPlace::Special`] result of a call.
+    fn receive_special(&self, _lowering: &mut Lowering, _result: VReg, _ty: Type) {
+        unreachable!("the target has no special places")
+    }
+
+    /// Emits code that returns a [`ArgumentPlace::Special`] result. The last comes first.
+    fn send_special(&self, _lowering: &mut Lowering, _source: Value) {
+        unreachable!("the target has no special places")
+    }
+}
+
+/// A target with the features of one function.
+pub struct TargetLegality<'a>(pub &'a dyn Selector, pub Features);
+
+impl Legality for TargetLegality<'_> {
+    fn supports(&self, values: &Values, kind: &Kind, ty: Type) -> bool {
+        self.0.supports(self.1, values, kind, ty)
+    }
+
+    fn long_double(&self) -> FloatFormat {
+        self.0.long_double()
+    }
+}
+
+/// A use of `value` in a particular register.
+pub fn fixed_use(value: VReg, register: MCRegister) -> Operand {
+    Operand::new(value, limpid_machine::Role::Use, register)
+}
+
+/// A definition of `value` in a particular register.
+pub fn fixed_def(value: VReg, register: MCRegister) -> Operand {
+    Operand::new(value, limpid_machine::Role::Def, register)
+}

@@ -1,0 +1,49 @@
+//! Where each value is defined and how much it is used, counting only the uses that can have an effect.
+
+use limpid_ir::{Block, Function, IndexVec, Intrinsic, Kind, Value};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub count: u32,
+    /// `None` for constants and parameters.
+    pub block: Option<Block>,
+    /// Two instructions of one block have the same epoch if nothing between them can write memory.
+    pub epoch: u32,
+    pub feeds_phi: bool,
+}
+
+pub fn is_lifetime_marker(kind: &Kind) -> bool {
+    matches!(kind, Kind::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _))
+}
+
+pub fn count_uses(function: &Function, blocks: &[Block], usage: &mut IndexVec<Value, Usage>) {
+    let values = &function.values;
+    usage.reset(values.count(), Usage::default());
+    let mut work = Vec::with_capacity(function.order.len());
+    let mut epoch = 0;
+    for &block in blocks {
+        epoch += 1;
+        for &value in function.instructions(block) {
+            (usage[value].block, usage[value].epoch) = (Some(block), epoch);
+            let kind = &values[value].kind;
+            if kind.has_effect() {
+                // A lifetime's end counts as a write, since its slot may be given to another.
+                epoch += 1;
+                if !is_lifetime_marker(kind) {
+                    work.push(value);
+                }
+            }
+        }
+    }
+    while let Some(user) = work.pop() {
+        let is_phi = matches!(values[user].kind, Kind::Phi { .. });
+        values.for_each_operand(user, |operand| {
+            let entry = &mut usage[operand];
+            entry.count += 1;
+            entry.feeds_phi |= is_phi;
+            if entry.count == 1 && !values[operand].kind.has_effect() && !values[operand].kind.is_constant() {
+                work.push(operand);
+            }
+        });
+    }
+}
