@@ -93,6 +93,12 @@ impl Checker<'_> {
                         "a function with a landingpad needs a personality",
                     )?;
                 }
+                Kind::CallBranch(operands, _) if let Kind::Assembly(id) = values.kind(values[operands][0]) => {
+                    let constraints = values.assembly[id].constraints.split(|&byte| byte == b',');
+                    let labels = constraints.filter(|constraint| constraint.starts_with(b"!")).count();
+                    let has_all = labels + 1 == function.successors(block).len();
+                    self.require(has_all, value, "callbr needs one '!' constraint for each block that it may jump to")?;
+                }
                 Kind::Resume(_) => {
                     let has_personality = self.module.header(function.id).personality.is_some();
                     self.require(has_personality, value, "a function with a resume needs a personality")?;

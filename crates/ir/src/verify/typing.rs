@@ -126,6 +126,12 @@ pub(super) fn check(module: &Module, values: &Values, value: Value) -> Result<()
         Kind::VaArg(list) => {
             (of(list).is_pointer() && types.is_sized(ty), "va_arg needs a pointer and a type with a size")
         }
+        Kind::Call(operands, _) | Kind::Invoke(operands, _) | Kind::CallBranch(operands, _)
+            if let Kind::Assembly(id) = values.kind(values[operands][0])
+                && !fits_constraints(types, &values.assembly[id].constraints, operands.len() - 1, ty) =>
+        {
+            (false, "the constraints of the assembly are malformed, or do not match its operands and result")
+        }
         Kind::Call(operands, id) | Kind::Invoke(operands, id) | Kind::CallBranch(operands, id) => {
             let is_passable = |(position, &argument): (usize, &Value)| {
                 let attributes = values.argument_attributes(id, position);
@@ -158,6 +164,26 @@ pub(super) fn check(module: &Module, values: &Values, value: Value) -> Result<()
         _ => (true, ""),
     };
     if is_valid { Ok(()) } else { Err(Error::at(values[value].offset, rule)) }
+}
+
+/// Whether there is one argument for each input and indirect output, and one result for each other output.
+fn fits_constraints(types: &Types, constraints: &[u8], argument_count: usize, result: Type) -> bool {
+    let (mut inputs, mut outputs) = (0, 0);
+    for constraint in constraints.split(|&byte| byte == b',').filter(|_| !constraints.is_empty()) {
+        let count = |bracket: u8| constraint.iter().filter(|&&byte| byte == bracket).count();
+        match constraint {
+            _ if count(b'{') > count(b'}') => return false,
+            [b'~', b'{', ..] | [b'!', _, ..] => {}
+            [] | [b'~' | b'!', ..] | [b'='] => return false,
+            [b'=', next, ..] if *next != b'*' => outputs += 1,
+            _ => inputs += 1,
+        }
+    }
+    let results = match types.aggregate(result) {
+        Some(aggregate) if outputs > 1 => aggregate.member_count(),
+        _ => u64::from(result != Type::VOID),
+    };
+    inputs == argument_count && outputs == results
 }
 
 fn is_pair(types: &Types, ty: Type, first: Type, second: Type) -> bool {

@@ -188,6 +188,10 @@ impl Cursor<'_> {
                 if setting.0 == "stackrealign" {
                     attributes.flags |= FunctionFlags::STACK_REALIGN;
                 }
+                let is_feature = |feature: &str| feature.is_empty() || feature.starts_with(['+', '-']);
+                if setting.0 == "target-features" && !setting.1.split(',').all(is_feature) {
+                    return Err(before.error("each target feature must start with '+' or '-'"));
+                }
                 // These hints are valid only together with `allockind`, which is dropped.
                 if !setting.0.starts_with("alloc-") {
                     attributes.settings.push(setting);

@@ -129,7 +129,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         let offset = self.text.offset();
         let block = self.text.expect_name(b'%', "a block")?;
         self.text.expect(b')')?;
-        self.scope.label(function, block, offset).map(Kind::BlockAddress)
+        Ok(self.scope.label(function, block, offset)?.map_or(Kind::Poison, Kind::BlockAddress))
     }
 
     #[inline]

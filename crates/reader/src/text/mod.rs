@@ -44,7 +44,8 @@ trait Scope<'a>: Sized {
 
     fn global(&mut self, name: Name<'a>, offset: SourceOffset) -> Result<GlobalId>;
 
-    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Label>;
+    /// Gives `None` for a block whose address only debug information takes.
+    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Option<Label>>;
 
     fn named_type(parser: &mut Parser<'a, '_, Self>, name: Name<'a>, offset: SourceOffset) -> Result<Type>;
 

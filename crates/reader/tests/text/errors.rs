@@ -20,6 +20,8 @@ fn mistakes_in_a_body() {
         ("%a = add i64 %x, 1", "2:14: this has the type 'i32', but 'i64' is expected"),
         ("%a = add i8 %b, 1\n%b = add i32 %x, 1", "2:13: this has the type 'i32', but 'i8' is expected"),
         ("%a = add i32 %b, 1\n%b = add i32 %x, 1", "2:1: an operand is not defined on every path"),
+        ("call void asm \"\", \"=r,r\"(i32 %x)", "2:1: the constraints of the assembly are malformed, or do not match"),
+        ("load i8, ptr %p, !tbaa !{!{!\"a\"}, !{!\"b\"}, i64 0}", "2:24: expected a well-formed TBAA access tag"),
         ("%x = add i32 1, 1", "2:1: '%x' is defined twice"),
         ("%5 = add i32 1, 1\n%4 = add i32 1, 1", "3:1: numbers must rise: expected '%6'"),
         ("%a = fence acquire", "2:1: an instruction without a result cannot have a name"),

@@ -123,6 +123,14 @@ fn a_record_adds_no_code() {
 }
 
 #[test]
+fn a_record_adds_no_label() {
+    let body =
+        "#dbg_value(ptr blockaddress(@f, %blockaddress), !2, !DIExpression(), !3) br label %blockaddress blockaddress:";
+    let (module, functions) = read(function(body) + DEBUG_INFO).unwrap();
+    assert!(module.labels.is_empty() && functions[0].records[0].operands.is_empty());
+}
+
+#[test]
 fn records_weights_and_labels_of_the_tour() {
     let (_, functions) = read(TOUR).unwrap();
     let [stored, assign, value, label] = functions[0].records[..] else { panic!("there are four records") };

@@ -4,6 +4,7 @@
 //! order at the end.
 
 mod call;
+mod hints;
 mod instruction;
 mod locals;
 mod record;
@@ -88,6 +89,8 @@ impl<'a> Bodies<'a> {
                 start: extent.start,
                 flags: InstructionFlags::empty(),
                 is_in_metadata: false,
+                missing_labels: 0,
+                checked_tags: [None; CHECKED_TAGS],
                 dropped_edges: HashMap::new(),
             },
         };
@@ -96,6 +99,8 @@ impl<'a> Bodies<'a> {
         result
     }
 }
+
+const CHECKED_TAGS: usize = 64;
 
 struct Body<'a, 'b> {
     module: &'b Module,
@@ -109,6 +114,10 @@ struct Body<'a, 'b> {
     flags: InstructionFlags,
     /// Whether a constant expression read now is for debug information only, and must not become code.
     is_in_metadata: bool,
+    /// How many block addresses in metadata have had no label.
+    missing_labels: usize,
+    /// A cache, by number, of the `!tbaa` nodes that have been checked.
+    checked_tags: [Option<NodeId>; CHECKED_TAGS],
     /// For a block whose `invoke` became a jump, the block that it would have unwound to.
     dropped_edges: HashMap<Block, Block>,
 }
@@ -122,9 +131,13 @@ impl<'a> Scope<'a> for Body<'a, '_> {
         self.symbols.globals.get(&name).copied().ok_or_else(|| undefined(offset, '@', &name))
     }
 
-    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Label> {
+    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Option<Label>> {
         let label = self.symbols.labels.get(&function).and_then(|labels| labels.get(&block));
-        label.map(|label| label.0).ok_or_else(|| undefined(offset, '%', &block))
+        if label.is_none() && !self.is_in_metadata {
+            return Err(undefined(offset, '%', &block));
+        }
+        self.missing_labels += usize::from(label.is_none());
+        Ok(label.map(|label| label.0))
     }
 
     fn named_type(parser: &mut Parser<'a, '_, Self>, name: Name<'a>, offset: SourceOffset) -> Result<Type> {
@@ -409,17 +422,20 @@ impl<'a> BodyParser<'a, '_> {
     fn access_tag(&mut self) -> Result<()> {
         let (before, metadata) = (self.text, &self.scope.module.metadata);
         let node = metadata.node(self.node()?);
-        if node.kind() == NodeKind::Tuple && !node.stored_fields().is_empty() {
+        let checked = &mut self.scope.checked_tags[node.id.index() % CHECKED_TAGS];
+        if checked.replace(node.id) == Some(node.id) || hints::is_access_tag(metadata, node) {
             return Ok(());
         }
         check_defined(metadata, node.id, before.offset())?;
-        Err(before.expected("a TBAA access tag"))
+        Err(before.expected("a well-formed TBAA access tag"))
     }
 
     fn set_weights(&mut self, node: NodeId, first_edge: usize, offset: SourceOffset) -> Result<()> {
         let node = self.scope.module.metadata.node(node);
-        if node.kind() != NodeKind::Tuple || node.items().next() != Some(Field::Text(b"branch_weights")) {
-            return Ok(());
+        match node.items().next().filter(|_| node.kind() == NodeKind::Tuple) {
+            Some(Field::Text(b"branch_weights")) => {}
+            Some(Field::Text(b"VP" | b"unknown")) => return Ok(()),
+            _ => return Err(Error::at(offset, "expected a profile, such as branch_weights")),
         }
         let weights =
             node.items().filter_map(|item| if let Field::Integer(weight) = item { Some(weight) } else { None });

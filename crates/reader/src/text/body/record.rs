@@ -157,7 +157,9 @@ impl BodyParser<'_, '_> {
         if self.text.eat_keyword(b"poison") || self.text.eat_keyword(b"undef") {
             return Ok(None);
         }
-        self.value(ty).map(Some)
+        let missing_labels = self.scope.missing_labels;
+        let value = self.value(ty)?;
+        Ok((self.scope.missing_labels == missing_labels).then_some(value))
     }
 
     /// The `!{}` that stands where a value has been deleted.

@@ -227,6 +227,23 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
         Ok(())
     }
 
+    /// Gives a label to each block address before `end`, except those in debug records: a label changes code.
+    fn find_labels(&mut self, end: usize) -> Result<()> {
+        while self.text.position < end {
+            let token = self.text.token()?;
+            let is_block_name = self.text.peek() == b':';
+            self.text.advance(0);
+            match token {
+                _ if is_block_name => {}
+                b"blockaddress" => _ = self.block_address()?,
+                b"metadata" => self.text.skip_operand()?,
+                _ if token.starts_with(b"#dbg_") => self.text.skip_list(b'(', b')')?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn delimit_body(&mut self, function: GlobalId, parameter_names: List) -> Result<()> {
         static BLOCK_ADDRESS: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"blockaddress"));
         let (input, start) = (self.text.input, self.text.position);
@@ -236,13 +253,7 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
         let end = skim::find_body_end(input, start).ok_or_else(|| self.text.error("this body has no closing '}'"))?;
         // Labels are numbered before any body is read, since one function may take the address of another's block.
         if BLOCK_ADDRESS.find(&input[start..end]).is_some() {
-            while self.text.position < end {
-                if !self.text.eat_keyword(b"blockaddress") {
-                    self.text.skip_token()?;
-                } else if self.text.peek() == b'(' {
-                    self.block_address()?;
-                }
-            }
+            self.find_labels(end)?;
         }
         self.text = Cursor::new(input, end);
         self.scope.extents.push(Extent { function, start: SourceOffset(start as u32), end, parameter_names });

@@ -61,9 +61,9 @@ impl<'a> Scope<'a> for TopLevel<'a> {
         }))
     }
 
-    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Label> {
+    fn label(&mut self, function: GlobalId, block: Name<'a>, offset: SourceOffset) -> Result<Option<Label>> {
         let labels = self.symbols.labels.entry(function).or_default();
-        Ok(labels.entry(block).or_insert_with(|| (self.labels.push(function), offset)).0)
+        Ok(Some(labels.entry(block).or_insert_with(|| (self.labels.push(function), offset)).0))
     }
 
     fn named_type(parser: &mut Parser<'a, '_, Self>, name: Name<'a>, offset: SourceOffset) -> Result<Type> {
