@@ -1,28 +1,76 @@
 //! Legalisation: rewrites a function so that selection meets only legal types and supported operations.
 //!
 //! This crate is internal to Limpid and has no stable interface.
+//!
+//! # Types
+//!
+//! The legal types are `i1`, `i8` to `i64`, 64-bit pointers, the six floats and the six 128-bit vectors. A value of
+//! any other type is replaced by its [parts](for_each_part). Signatures, calls and returns keep their types: an
+//! argument or returned value is a `Pack` of its parts, and each part of a parameter or result is a `Part`, which
+//! only names a register and need not be placed. Vector constants hold plain bits.
+//!
+//! # The baseline
+//!
+//! Every target selects these. [`Legality::supports`] is never asked about them.
+//!
+//! | Types | Operations |
+//! |---|---|
+//! | All | Phi, select on an `i1`, freeze, load, store, call, return |
+//! | `i1` | And, or, xor, casts to and from other integers |
+//! | `i8` to `i64` | Add, subtract, multiply, and, or, xor, shifts, compare, casts, switch |
+//! | `i8` to `i64`, `ptr` | Compare-and-exchange; atomic load and store if naturally aligned |
+//! | `i32`, `i64` | Division and remainder |
+//! | `i64` | Both high multiplications, casts to and from `ptr`, the index of an offset, the count of an alloca |
+//! | `float`, `double` | Arithmetic, negate, absolute, square root, compare; casts between them and signed `i32`, `i64` |
+//! | Vectors | And, or, xor, add, subtract, float arithmetic, extract and insert at a constant lane |
+//! | Bit casts | A float and the integer of its width; among vectors; `fp128` or `x86_fp80` and `<2 x i64>` |
+//!
+//! # What is offered
+//!
+//! Any other operation on legal types is offered to the target, and expanded if it is refused. Vectors have some
+//! forms that the input cannot:
+//!
+//! - a comparison gives the integer vector of its operands' shape, with lanes of all ones or zero;
+//! - a select takes such a vector as its condition;
+//! - `fpext` reads the low two lanes of a `<4 x float>`, and `fptrunc` writes them.
+//!
+//! A 128-bit compare-and-exchange is offered with `Pack` operands.
 
+mod atomics;
+mod bitcasts;
+mod bits;
+mod bulk;
+mod calls;
+mod constants;
+mod conversions;
+mod debug;
+mod division;
+mod expander;
+mod floats;
+mod integers;
+mod intrinsics;
+mod lanes;
+mod masks;
+mod memory;
 mod parts;
+mod pass;
+mod shuffles;
+mod variadic;
+mod vectors;
+mod wide;
 
-use limpid_ir::{Error, FloatFormat, Function, Kind, Module, Result, Type, Values};
+use limpid_ir::{FloatFormat, Kind, Type, Values};
 
 pub use parts::{Part, for_each_part, is_legal, part_count};
+pub use pass::Legalizer;
 
 /// What a target can select beyond the baseline.
 pub trait Legality {
-    /// Asked about operations on legal types that are not in the baseline.
+    /// Asked about operations on legal types that are not in the baseline. `ty` is the type of the result.
+    ///
+    /// The operands may be stand-ins of the right type, and the operation may never be emitted.
     fn supports(&self, values: &Values, kind: &Kind, ty: Type) -> bool;
 
     /// The format whose functions take the suffix `l` in the C library.
     fn long_double(&self) -> FloatFormat;
-}
-
-/// Buffers that are reused between functions.
-#[derive(Default)]
-pub struct Legalizer {}
-
-impl Legalizer {
-    pub fn run(&mut self, _: &Module, _: &mut Function, _: &dyn Legality, _optimize: bool) -> Result<()> {
-        Err(Error::new("legalisation is not implemented"))
-    }
 }

@@ -9,7 +9,7 @@
 //! | `<2 x i128>` | The parts of each lane in turn |
 //! | `{ i8, i128 }` | The parts of each member in turn |
 
-use limpid_ir::{Type, TypeKind, Types};
+use limpid_ir::{List, Shape, Type, TypeKind, Types};
 
 pub(crate) const VECTOR_BITS: u32 = 128;
 pub(crate) const LIMB_BITS: u32 = 64;
@@ -57,9 +57,32 @@ pub fn for_each_part(types: &Types, ty: Type, mut visit: impl FnMut(Part)) {
 }
 
 pub fn part_count(types: &Types, ty: Type) -> u32 {
-    let mut count = 0;
-    for_each_leaf(types, ty, 0, &mut |leaf, _| count += Layout::of(leaf).count);
-    count
+    match types.aggregate(ty).map(|aggregate| &aggregate.shape) {
+        None if types.is_sized(ty) => Layout::of(ty).count,
+        Some(&Shape::Array { element, length: length @ 1.. }) => part_count(types, element) * length as u32,
+        Some(Shape::Struct { fields, .. }) => fields.iter().map(|&field| part_count(types, field)).sum(),
+        _ => 0,
+    }
+}
+
+/// Which of an aggregate's parts belong to one member.
+pub(crate) fn member_parts(types: &Types, ty: Type, index: u32) -> List {
+    let count_of = |index: u32| types.member(ty, index.into()).map_or(0, |member| part_count(types, member.0));
+    let is_array = types.aggregate(ty).is_some_and(|aggregate| matches!(aggregate.shape, Shape::Array { .. }));
+    let length = count_of(index);
+    List { start: if is_array { index * length } else { (0..index).map(count_of).sum() }, length }
+}
+
+impl Part {
+    /// The bits of the register that belong to the value. The others are padding.
+    pub(crate) fn bits(self) -> u32 {
+        Layout::of(self.source).bits(self.index).len() as u32
+    }
+
+    /// Whether the register has bits that must be kept in a normal form, which other compilers do not promise.
+    pub(crate) fn has_spare_bits(self) -> bool {
+        Form::of(self.source) == Form::Mask || self.ty.is_integer() && self.bits() < self.ty.bits()
+    }
 }
 
 /// Visits the scalars and vectors in a type, with their offsets in bytes.
@@ -69,6 +92,18 @@ pub(crate) fn for_each_leaf(types: &Types, ty: Type, offset: u64, visit: &mut im
     } else if types.is_sized(ty) {
         visit(ty, offset);
     }
+}
+
+/// Whether a value of this type is replaced by its parts.
+#[inline]
+pub(crate) fn is_split(ty: Type) -> bool {
+    !is_legal(ty) && !matches!(ty, Type::VOID | Type::LABEL | Type::TOKEN | Type::METADATA)
+}
+
+pub(crate) fn has_spare_bits(types: &Types, ty: Type) -> bool {
+    let mut found = false;
+    for_each_part(types, ty, |part| found |= part.has_spare_bits());
+    found
 }
 
 /// How a scalar or vector is held.
