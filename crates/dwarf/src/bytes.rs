@@ -5,6 +5,8 @@ use gimli::{DwEhPe, LittleEndian, SectionId};
 use limpid_ir::{Error, GlobalId, Id};
 use limpid_machine::{Blob, InfoSection, Relocation, RelocationKind, Symbol};
 
+use crate::version::Version;
+
 #[inline]
 pub fn push_unsigned(bytes: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
@@ -31,6 +33,19 @@ pub fn push_relocated(blob: &mut Blob, kind: RelocationKind, symbol: Symbol, add
         RelocationKind::Absolute32 | RelocationKind::Relative32 => blob.bytes.extend_from_slice(&[0; 4]),
         _ => blob.bytes.extend_from_slice(&[0; 8]),
     }
+}
+
+pub fn append(blob: &mut Blob, tail: &Blob) {
+    let start = blob.bytes.len() as u32;
+    blob.bytes.extend_from_slice(&tail.bytes);
+    let moved = |relocation: &Relocation| Relocation { offset: start.wrapping_add(relocation.offset), ..*relocation };
+    blob.relocations.extend(tail.relocations.iter().map(moved));
+}
+
+/// Keeps the first `length` bytes of a blob whose relocations are in order.
+pub fn truncate(blob: &mut Blob, length: usize) {
+    blob.bytes.truncate(length);
+    while blob.relocations.pop_if(|relocation| relocation.offset as usize >= length).is_some() {}
 }
 
 /// What an address can be, given a global. gimli's symbols are plain numbers, so the two are packed into one.
@@ -72,7 +87,10 @@ pub fn encoding_error(error: write::Error) -> Error {
 
 /// Collects what gimli writes to one section.
 #[derive(Clone, Debug, Default)]
-pub struct BlobWriter(pub Blob);
+pub struct BlobWriter {
+    pub blob: Blob,
+    pub version: Version,
+}
 
 impl Writer for BlobWriter {
     type Endian = LittleEndian;
@@ -83,24 +101,24 @@ impl Writer for BlobWriter {
 
     #[inline]
     fn len(&self) -> usize {
-        self.0.bytes.len()
+        self.blob.bytes.len()
     }
 
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> write::Result<()> {
-        self.0.bytes.extend_from_slice(bytes);
+        self.blob.bytes.extend_from_slice(bytes);
         Ok(())
     }
 
     #[inline]
     fn write_uleb128(&mut self, value: u64) -> write::Result<()> {
-        push_unsigned(&mut self.0.bytes, value);
+        push_unsigned(&mut self.blob.bytes, value);
         Ok(())
     }
 
     #[inline]
     fn write_at(&mut self, offset: usize, bytes: &[u8]) -> write::Result<()> {
-        let field = self.0.bytes.get_mut(offset..offset + bytes.len()).ok_or(write::Error::OffsetOutOfBounds)?;
+        let field = self.blob.bytes.get_mut(offset..offset + bytes.len()).ok_or(write::Error::OffsetOutOfBounds)?;
         field.copy_from_slice(bytes);
         Ok(())
     }
@@ -110,7 +128,11 @@ impl Writer for BlobWriter {
             Address::Constant(value) => return self.write_udata(value, size),
             Address::Symbol { symbol, addend } => {
                 let (kind, symbol) = Target::unpack(symbol);
-                push_relocated(&mut self.0, kind, symbol, addend);
+                // gimli relocates no operation but `DW_OP_addr`, which would add the load address to an offset.
+                if let (RelocationKind::ThreadOffset64, Some(operation)) = (kind, self.blob.bytes.last_mut()) {
+                    *operation = gimli::DW_OP_const8u.0;
+                }
+                push_relocated(&mut self.blob, kind, symbol, addend);
             }
         }
         Ok(())
@@ -120,7 +142,7 @@ impl Writer for BlobWriter {
         let (Address::Symbol { symbol, addend }, RELATIVE_POINTER | INDIRECT_POINTER) = (address, encoding) else {
             return Err(write::Error::UnsupportedPointerEncoding(encoding));
         };
-        push_relocated(&mut self.0, RelocationKind::Relative32, Target::unpack(symbol).1, addend);
+        push_relocated(&mut self.blob, RelocationKind::Relative32, Target::unpack(symbol).1, addend);
         Ok(())
     }
 
@@ -130,24 +152,23 @@ impl Writer for BlobWriter {
     }
 
     fn write_offset_at(&mut self, offset: usize, value: usize, section: SectionId, _size: u8) -> write::Result<()> {
-        let symbol = Symbol::Section(info_section(section).ok_or(write::Error::InvalidReference)?);
+        let symbol = Symbol::Section(info_section(section, self.version).ok_or(write::Error::InvalidReference)?);
         let (offset, addend) = (offset as u32, value as i64);
-        self.0.relocations.push(Relocation { offset, kind: RelocationKind::Absolute32, symbol, addend });
+        self.blob.relocations.push(Relocation { offset, kind: RelocationKind::Absolute32, symbol, addend });
         Ok(())
     }
 }
 
-pub fn info_section(section: SectionId) -> Option<InfoSection> {
+pub fn info_section(section: SectionId, version: Version) -> Option<InfoSection> {
     Some(match section {
         SectionId::DebugAbbrev => InfoSection::Abbreviations,
         SectionId::DebugInfo => InfoSection::Info,
         SectionId::DebugLine => InfoSection::Line,
         SectionId::DebugLineStr => InfoSection::LineStrings,
         SectionId::DebugStr => InfoSection::Strings,
-        SectionId::DebugLoc => InfoSection::Locations,
-        SectionId::DebugLocLists => InfoSection::LocationLists,
-        SectionId::DebugRanges => InfoSection::Ranges,
-        SectionId::DebugRngLists => InfoSection::RangeLists,
+        // These stand in for the lists: see `Tree::set_location_list`.
+        SectionId::DebugMacinfo => version.location_section(),
+        SectionId::DebugMacro => version.range_section(),
         _ => return None,
     })
 }

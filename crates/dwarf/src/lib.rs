@@ -1,10 +1,29 @@
 //! Writes DWARF: debug information, unwind tables and exception tables.
 //!
 //! This crate is internal to Limpid and has no stable interface.
+//!
+//! The worker that compiles a function also encodes its expressions and location lists, with [`prepare_function`]. A
+//! [`DebugWriter`] then takes the functions in order, and builds gimli's tree of entries and its line programs.
 
 mod bytes;
+mod declarations;
 mod exceptions;
+mod expression;
+mod function;
+mod globals;
+mod lists;
+mod nodes;
+mod prepare;
+mod sections;
+mod survey;
+mod tree;
+mod types;
 mod unwind;
+mod version;
+mod writer;
 
 pub use exceptions::exception_table;
+pub use prepare::{PreparedFunction, prepare_function};
 pub use unwind::unwind_table;
+pub use version::has_debug_information;
+pub use writer::DebugWriter;

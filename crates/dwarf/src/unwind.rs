@@ -28,7 +28,7 @@ pub fn unwind_table<'a>(
     }
     let mut section = EhFrame(BlobWriter::default());
     table.write_eh_frame(&mut section).map_err(encoding_error)?;
-    Ok(section.0.0)
+    Ok(section.0.blob)
 }
 
 fn personality(module: &Module, function: GlobalId) -> Result<GlobalId> {
