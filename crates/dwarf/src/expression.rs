@@ -1,6 +1,8 @@
 //! Encodes expressions.
 //!
-//! They use only the untyped 64-bit stack, and only in ways on which gdb and lldb agree.
+//! They use only the untyped 64-bit stack, and only in ways on which gdb and lldb agree. lldb gives each word on its
+//! stack a C type, usually an unsigned one, and that type decides how it compares and shifts. Dividing a word by one
+//! makes it signed there. The result of a comparison is 32 bits wide there, until something is added to it.
 
 use gimli::{DwOp, constants as dwarf};
 use limpid_instr_ref::Piece;
@@ -192,7 +194,10 @@ impl Encoder<'_> {
 
     /// Appends operations that leave a value on the stack.
     pub fn value(&self, out: &mut Blob, mut steps: &[Step]) {
+        let (all, mut signs, mut done) = (steps, Signs::default(), 0);
         while let [step, rest @ ..] = steps {
+            let position = all.len() - steps.len();
+            all[std::mem::replace(&mut done, position)..position].iter().for_each(|&step| signs.apply(step));
             steps = rest;
             let bytes = &mut out.bytes;
             match *step {
@@ -217,6 +222,15 @@ impl Encoder<'_> {
                     steps = rest;
                     push_addition(bytes, value);
                 }
+                Step::Constant(value)
+                    if let [Step::Apply(operator), rest @ ..] = steps
+                        && needs_sign(*operator, signs.is_positive(0), value as i64 >= 0) =>
+                {
+                    steps = rest;
+                    bytes.extend(MAKE_SIGNED);
+                    push_signed_constant(bytes, value as i64);
+                    push_operator(bytes, *operator);
+                }
                 Step::Constant(value) => push_constant(bytes, value),
                 Step::Load(8) => bytes.push(dwarf::DW_OP_deref.0),
                 Step::Load(size) => bytes.extend([dwarf::DW_OP_deref_size.0, size]),
@@ -228,10 +242,70 @@ impl Encoder<'_> {
                     push_with(bytes, sign, dwarf::DW_OP_xor);
                     push_with(bytes, sign, dwarf::DW_OP_minus);
                 }
-                Step::Apply(operator) => bytes.push(operation(operator).0),
+                Step::Apply(operator) => {
+                    if needs_sign(operator, signs.is_positive(1), signs.is_positive(0)) {
+                        bytes.extend([MAKE_SIGNED, MAKE_SIGNED].iter().flat_map(|&[one, divide]| [one, divide, dwarf::DW_OP_swap.0]));
+                    }
+                    push_operator(bytes, operator);
+                }
                 Step::Value(_) | Step::Frame(_) | Step::InMemory => unreachable!("{step:?} computes no value"),
             }
         }
+    }
+}
+
+const MAKE_SIGNED: [u8; 2] = [dwarf::DW_OP_lit1.0, dwarf::DW_OP_div.0];
+
+/// Which words on the stack are known not to be negative: one bit for each, the top one lowest.
+#[derive(Default)]
+struct Signs(u64);
+
+impl Signs {
+    fn is_positive(&self, depth: u32) -> bool {
+        self.0 >> depth & 1 != 0
+    }
+
+    fn apply(&mut self, step: Step) {
+        let (popped, is_positive) = match step {
+            Step::Constant(value) => (0, value as i64 >= 0),
+            Step::Load(size) => (1, size < 8),
+            Step::ZeroExtend(bits) => (1, bits < 64),
+            Step::SignExtend(_) => (1, false),
+            Step::Apply(Operator::And) => (2, self.is_positive(0) || self.is_positive(1)),
+            Step::Apply(Operator::ShiftRight | Operator::ShiftRightSigned) => (2, self.is_positive(1)),
+            Step::Apply(operator) => (2, is_comparison(operator)),
+            _ => (0, false),
+        };
+        self.0 = self.0 >> popped << 1 | u64::from(is_positive);
+    }
+}
+
+fn is_comparison(operator: Operator) -> bool {
+    use Operator::*;
+    matches!(operator, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual)
+}
+
+/// Whether the result could differ if the operands were taken as unsigned.
+fn needs_sign(operator: Operator, is_left_positive: bool, is_right_positive: bool) -> bool {
+    match operator {
+        Operator::ShiftRightSigned => !is_left_positive,
+        Operator::Equal | Operator::NotEqual => false,
+        _ => is_comparison(operator) && !(is_left_positive && is_right_positive),
+    }
+}
+
+fn push_signed_constant(bytes: &mut Vec<u8>, value: i64) {
+    if (0..32).contains(&value) {
+        return push_constant(bytes, value as u64);
+    }
+    bytes.push(dwarf::DW_OP_consts.0);
+    push_signed(bytes, value);
+}
+
+fn push_operator(bytes: &mut Vec<u8>, operator: Operator) {
+    bytes.push(operation(operator).0);
+    if is_comparison(operator) {
+        push_addition(bytes, 0);
     }
 }
 

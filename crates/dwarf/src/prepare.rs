@@ -190,17 +190,31 @@ impl<'a> Preparer<'a> {
 
     fn place(&mut self, variable: &LocatedVariable) -> Place {
         let (debug, node) = (self.debug, self.metadata.node(variable.node));
-        let ranges = match variable.locations {
-            Locations::Everywhere(pieces) => return self.single_place(node, pieces.of(&debug.pieces)),
-            Locations::Ranges(ranges) => ranges.of(&debug.location_ranges),
-        };
-        let Some(first) = ranges.first() else { return Place::Nowhere };
         let scope = debug.scopes[variable.scope].ranges.of(&debug.ranges);
-        if covers(ranges, scope) && ranges[1..].iter().all(|range| self.are_equal(range.pieces, first.pieces)) {
-            return self.single_place(node, first.pieces.of(&debug.pieces));
+        let pieces = match variable.locations {
+            Locations::Everywhere(pieces) => pieces,
+            Locations::Ranges(ranges) => match ranges.of(&debug.location_ranges) {
+                ranges @ [first, rest @ ..]
+                    if covers(ranges, scope) && rest.iter().all(|range| self.are_equal(range.pieces, first.pieces)) =>
+                {
+                    first.pieces
+                }
+                ranges => return self.list(node, ranges),
+            },
+        };
+        // lldb takes a variable whose single location holds an address for a static one, and leaves it out of frames.
+        let mut steps = pieces.of(&debug.pieces).iter().flat_map(|piece| piece.expression.of(&debug.steps));
+        if steps.any(|step| matches!(step, Step::Global(_)))
+            && let Some((first, last)) = scope.first().zip(scope.last())
+        {
+            return self.list(node, &[LocationRange { addresses: first.start..last.end, pieces }]);
         }
+        self.single_place(node, pieces.of(&debug.pieces))
+    }
 
-        let (bits, lists) = (node.variable_bits(), &mut self.contents.location_lists);
+    fn list(&mut self, variable: Node, ranges: &[LocationRange]) -> Place {
+        let debug = self.debug;
+        let (bits, lists) = (variable.variable_bits(), &mut self.contents.location_lists);
         let start = lists.bytes.len();
         let mut list = ListWriter::new(lists, self.encoder.version, &LOCATIONS, self.id);
         let mut is_anywhere = false;
