@@ -29,6 +29,7 @@ pub struct Variadic {
 pub(crate) struct Scratch {
     pub usage: IndexVec<Value, Usage>,
     pub constants: HashMap<(RegisterClass, Constant), VReg>,
+    pub partial_constants: HashMap<Constant, VReg>,
     /// The code of the current IR instruction, in order.
     pub pending: Vec<MachineInstruction>,
     /// The code of the current block so far, last first.
@@ -217,6 +218,21 @@ impl Lowering<'_> {
         self.make_constant(result, instruction);
         self.scratch.constants.insert(key, result);
         result
+    }
+
+    /// The one register that stands for the part of an address that `build` makes, such as its page.
+    pub fn partial_constant(
+        &mut self,
+        whole: Constant,
+        build: impl FnOnce(&mut Self, VReg) -> MachineInstruction,
+    ) -> VReg {
+        self.scratch.partial_constants.get(&whole).copied().unwrap_or_else(|| {
+            let result = self.temporary(Type::PTR);
+            let instruction = build(self, result);
+            self.make_constant(result, instruction);
+            self.scratch.partial_constants.insert(whole, result);
+            result
+        })
     }
 
     /// Lets allocation make `result` with this instruction wherever it is needed.

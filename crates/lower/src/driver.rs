@@ -68,6 +68,7 @@ pub fn select(
     let graph = function.graph();
     count_uses(function, &graph.reverse_postorder, &mut scratch.usage);
     limpid_ir::clear_map(&mut scratch.constants);
+    limpid_ir::clear_map(&mut scratch.partial_constants);
     scratch.pending.clear();
     scratch.reversed.clear();
     selection.reset(function.values.count());
