@@ -1,0 +1,147 @@
+//! AAPCS64 as Linux has it, applied to the types that clang leaves in IR.
+//!
+//! An array of one type stands for a C structure: it takes consecutive registers or goes wholly on the stack. The
+//! members of any other aggregate are passed as if each were an argument.
+
+use limpid_ir::{Align, CallingConvention, Error, Parameter, ParameterFlags, Result, Shape, Type, Types};
+use limpid_lower::{ArgumentPlace, Assignment, CallRegisters};
+use limpid_machine::{Bank, MCRegister, RegisterClass, RegisterSet, STACK_ALIGN};
+use limpid_transform::{Part, for_each_part, is_legal};
+use smallvec::SmallVec;
+
+use crate::registers::{HALF_PRESERVED, span, v, x};
+
+/// In each bank.
+pub const ARGUMENT_REGISTERS: usize = 8;
+const SLOT: Align = Align::of(8);
+
+pub static CALL_REGISTERS: CallRegisters = CallRegisters {
+    general_arguments: &[x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)],
+    vector_arguments: &[v(0), v(1), v(2), v(3), v(4), v(5), v(6), v(7)],
+    exception: [x(0), x(1)],
+    returned_pointer: None,
+    vector_count: None,
+    tail_callee: x(9),
+};
+
+const SWIFT_SELF: MCRegister = x(20);
+const SWIFT_ASYNC: MCRegister = x(22);
+
+const DEDICATED_REGISTERS: [(ParameterFlags, MCRegister); 4] = [
+    (ParameterFlags::STRUCT_RETURN, x(8)),
+    (ParameterFlags::NEST, x(15)),
+    (ParameterFlags::SWIFT_SELF, SWIFT_SELF),
+    (ParameterFlags::SWIFT_ASYNC, SWIFT_ASYNC),
+];
+
+pub fn preserved(convention: CallingConvention) -> Result<RegisterSet> {
+    use CallingConvention::*;
+    let usual = span(Bank::General, 19, 28) | HALF_PRESERVED;
+    Ok(match convention {
+        C | Fast | Cold | Tail | Swift => usual,
+        SwiftTail => usual - SWIFT_SELF - SWIFT_ASYNC,
+        PreserveMost => usual | span(Bank::General, 9, 15),
+        PreserveAll => usual | span(Bank::General, 9, 15) | span(Bank::Vector, 8, 31),
+        VectorPcs => usual | span(Bank::Vector, 8, 23),
+        _ => return Err(Error::new(format!("the calling convention '{convention}' is not supported on AArch64"))),
+    })
+}
+
+pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assignment) {
+    let Parameter { ty, attributes } = argument;
+    if attributes.flags.contains(ParameterFlags::BY_VALUE) {
+        let pointee = attributes.pointee.unwrap_or(Type::I8);
+        let align = attributes.stack_align.or(attributes.align).unwrap_or_else(|| types.align(pointee)).max(SLOT);
+        let size = types.size(pointee);
+        let offset = assignment.reserve(SLOT.round_up(size.max(1)), align);
+        return assignment.places.push((ty, ArgumentPlace::Copied { offset, size: size.min(i32::MAX as u64) as u32 }));
+    }
+    let is_free = |register| assignment.places.iter().all(|place| place.1 != ArgumentPlace::Register(register));
+    let dedicated = DEDICATED_REGISTERS.iter().find(|row| attributes.flags.contains(row.0) && is_free(row.1));
+    if let Some(&(_, register)) = dedicated.filter(|_| ty.is_integer_or_pointer() && ty.bits() == 64) {
+        return assignment.places.push((ty, ArgumentPlace::Register(register)));
+    }
+    if is_legal(ty) {
+        return assign_part(Part { ty, offset: 0, source: ty, index: 0 }, assignment);
+    }
+    let mut parts = SmallVec::<[Part; 8]>::new();
+    for_each_part(types, ty, |part| parts.push(part));
+    if is_block(types, ty, &parts) {
+        let align = attributes.stack_align.unwrap_or_else(|| types.align(parts[0].source));
+        assign_block(&parts, align.clamp(SLOT, STACK_ALIGN), assignment);
+    } else {
+        parts.into_iter().for_each(|part| assign_part(part, assignment));
+    }
+}
+
+/// Whether `ty` is an array whose parts stay together.
+fn is_block(types: &Types, ty: Type, parts: &[Part]) -> bool {
+    let is_array = types.aggregate(ty).is_some_and(|aggregate| matches!(aggregate.shape, Shape::Array { .. }));
+    let plain = |part: &Part| if part.source.is_pointer() { Type::I64 } else { part.source };
+    let is_uniform = |first: &Part| {
+        RegisterClass::of(first.ty) != RegisterClass::General32 && parts.iter().all(|part| plain(part) == plain(first))
+    };
+    is_array && parts.first().is_some_and(is_uniform)
+}
+
+fn assign_block(parts: &[Part], align: Align, assignment: &mut Assignment) {
+    let bank = RegisterClass::of(parts[0].ty).bank();
+    if *used(assignment, bank) + parts.len() > ARGUMENT_REGISTERS {
+        *used(assignment, bank) = ARGUMENT_REGISTERS;
+        assignment.reserve(0, align);
+    }
+    for &part in parts {
+        if !take_register(part.ty, assignment) {
+            let ty = stack_type(part);
+            let offset = assignment.reserve(u64::from(ty.bits() / 8), Align::BYTE);
+            assignment.places.push((ty, ArgumentPlace::Stack(offset)));
+        }
+    }
+}
+
+fn assign_part(part: Part, assignment: &mut Assignment) {
+    let starts_wide_integer = part.index == 0 && part.source.is_integer() && part.source.bits() > 64;
+    if starts_wide_integer {
+        assignment.general_used = assignment.general_used.next_multiple_of(2);
+    }
+    if !take_register(part.ty, assignment) {
+        let ty = stack_type(part);
+        let size = if ty.bits() > 64 { STACK_ALIGN } else { SLOT };
+        let offset = assignment.reserve(size.bytes(), if starts_wide_integer { STACK_ALIGN } else { size });
+        assignment.places.push((ty, ArgumentPlace::Stack(offset)));
+    }
+}
+
+/// A short vector fills a whole register, but only eight bytes of the stack.
+fn stack_type(part: Part) -> Type {
+    let is_short = part.ty.is_vector() && part.source.bits() <= 64 && part.source.element() != Type::I1;
+    if is_short { Type::F64 } else { part.ty }
+}
+
+fn used(assignment: &mut Assignment, bank: Bank) -> &mut usize {
+    match bank {
+        Bank::General => &mut assignment.general_used,
+        Bank::Vector => &mut assignment.vector_used,
+    }
+}
+
+/// Places a part in the next register of its bank, if there is one.
+fn take_register(ty: Type, assignment: &mut Assignment) -> bool {
+    let bank = RegisterClass::of(ty).bank();
+    let number = *used(assignment, bank);
+    if number < ARGUMENT_REGISTERS {
+        *used(assignment, bank) += 1;
+        let register = if bank == Bank::General { x(number as u8) } else { v(number as u8) };
+        assignment.places.push((ty, ArgumentPlace::Register(register)));
+    }
+    number < ARGUMENT_REGISTERS
+}
+
+pub fn assign_result(types: &Types, ty: Type, assignment: &mut Assignment) -> bool {
+    if is_legal(ty) {
+        return take_register(ty, assignment);
+    }
+    let mut fits = true;
+    for_each_part(types, ty, |part| fits &= take_register(part.ty, assignment));
+    fits
+}

@@ -1,0 +1,74 @@
+//! The layout of the saved registers, and how frame objects are addressed.
+//!
+//! ```text
+//! ------------------ the call frame address
+//! vector registers
+//! general registers
+//! x29, x30           the frame pointer points here
+//! ------------------ aligned to sixteen bytes
+//! ```
+//!
+//! With the frame record lowest, one instruction both stores it and makes room for the rest.
+
+use limpid_machine::{Address, Bank, Frame, MCRegister, MachineFunction, Operand, STACK_ALIGN};
+use smallvec::SmallVec;
+
+use crate::registers::{FRAME_POINTER, HALF_PRESERVED, LINK, STACK_POINTER, v};
+
+/// One or two registers that one instruction saves.
+#[derive(Clone, Copy, Debug)]
+pub struct Save {
+    pub first: MCRegister,
+    pub second: Option<MCRegister>,
+    /// Of each register.
+    pub size: u8,
+    /// From the lowest.
+    pub offset: u32,
+}
+
+/// Whether the function's convention preserves all sixteen bytes of vector registers.
+fn preserves_whole_vectors(frame: &Frame) -> bool {
+    frame.preserved.contains(v(16))
+}
+
+pub fn plan_saves(frame: &mut Frame) {
+    if preserves_whole_vectors(frame) && frame.has_calls {
+        frame.saved |= HALF_PRESERVED;
+    }
+    frame.saved_bytes = STACK_ALIGN.round_up(saves(frame).1.into()) as u32;
+}
+
+/// The saves, lowest first, and the bytes that they take.
+pub fn saves(frame: &Frame) -> (SmallVec<[Save; 12]>, u32) {
+    let record = [(FRAME_POINTER, frame.uses_frame_pointer), (LINK, frame.uses_frame_pointer || frame.has_calls)];
+    let record = record.into_iter().filter_map(|(register, is_saved)| is_saved.then_some(register));
+    let mut registers = record.chain(frame.saved.iter()).peekable();
+    let (mut saves, mut end) = (SmallVec::new(), 0u32);
+    while let Some(first) = registers.next() {
+        let second = registers.next_if(|next| next.bank() == first.bank());
+        let size = if first.bank() == Bank::Vector && preserves_whole_vectors(frame) { 16 } else { 8 };
+        let offset = end.next_multiple_of(size.into());
+        saves.push(Save { first, second, size, offset });
+        end = offset + (u32::from(size) << u32::from(second.is_some()));
+    }
+    (saves, end)
+}
+
+/// The base register and the offset of an address. A frame object is found from the stack pointer, unless only its
+/// offset from the frame pointer `fits`.
+#[inline]
+pub fn resolve(function: &MachineFunction, address: &Address, fits: impl Fn(i64) -> bool) -> (MCRegister, i64) {
+    let object = match address.base {
+        Operand::Frame(object) => object,
+        Operand::Spilled { value, .. } => function.slot(value),
+        base => return (base.register().expect("an address has a base"), address.offset.into()),
+    };
+    let frame = &function.frame;
+    let offset = i64::from(frame.objects[object].offset) + i64::from(address.offset);
+    let (from_stack, from_frame) = (offset + i64::from(frame.size), offset + i64::from(frame.saved_bytes));
+    if frame.is_dynamic || (frame.uses_frame_pointer && !fits(from_stack) && fits(from_frame)) {
+        (FRAME_POINTER, from_frame)
+    } else {
+        (STACK_POINTER, from_stack)
+    }
+}
