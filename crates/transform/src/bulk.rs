@@ -32,7 +32,10 @@ fn cover(length: u64, widest: u64, may_overlap: bool) -> Accesses {
 fn find_inspected_calls(values: &Values) -> HashSet<Value> {
     let mut calls = HashSet::new();
     for (user, instruction) in values.instructions.entries() {
-        let is_test = matches!(instruction.kind, Kind::Compare(predicate, _, zero) if predicate.is_equality() && values.unsigned(zero) == Some(0));
+        let is_test = match instruction.kind {
+            Kind::Compare(predicate, _, right) => predicate.is_equality() && values.unsigned(right) == Some(0),
+            _ => false,
+        };
         values.for_each_operand(user, |operand| {
             if !is_test && values.ty(operand) == Type::I32 && matches!(values.kind(operand), Kind::Call(..)) {
                 calls.insert(operand);

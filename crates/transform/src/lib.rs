@@ -21,7 +21,8 @@
 //! | `i8` to `i64`, `ptr` | Compare-and-exchange; atomic load and store if naturally aligned |
 //! | `i32`, `i64` | Division and remainder |
 //! | `i64` | Both high multiplications, casts to and from `ptr`, the index of an offset, the count of an alloca |
-//! | `float`, `double` | Arithmetic, negate, absolute, square root, compare; casts between them and signed `i32`, `i64` |
+//! | `float`, `double` | Arithmetic, negate, absolute, square root, compare |
+//! | `float`, `double` | Conversion to each other, and to and from signed `i32` and `i64` |
 //! | Vectors | And, or, xor, add, subtract, float arithmetic, extract and insert at a constant lane |
 //! | Bit casts | A float and the integer of its width; among vectors; `fp128` or `x86_fp80` and `<2 x i64>` |
 //!
