@@ -108,6 +108,11 @@ impl<'a> Encoder<'a> {
         self.unwind.push((self.text.bytes.len() as u32, rule));
     }
 
+    /// The rules so far, each with the offset from which it holds.
+    pub fn unwind_rules(&self) -> &[(u32, UnwindRule)] {
+        &self.unwind
+    }
+
     /// Relocates the field that is appended next.
     #[inline]
     pub fn relocate(&mut self, kind: RelocationKind, symbol: SymbolId, addend: i64) {
