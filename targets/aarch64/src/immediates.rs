@@ -121,3 +121,103 @@ pub fn steps(value: u64) -> (u8, SmallVec<[Step; 4]>) {
     }
     (size, plain)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use limpid_machine::Operand;
+
+    use super::*;
+    use crate::encode::word;
+    use crate::listing::disassemble;
+    use crate::opcodes::{AND_IMMEDIATE, FMOV_IMMEDIATE};
+    use crate::registers::x;
+
+    /// The immediate that ends the decoded instruction.
+    fn decoded_immediate(word: u32) -> String {
+        disassemble(&word.to_le_bytes())[0].1.rsplit('#').next().unwrap().to_owned()
+    }
+
+    fn decoded_mask(bits: i32, size: u8) -> u64 {
+        let text = decoded_immediate(word(AND_IMMEDIATE, size, &[x(1).into(), x(2).into(), Operand::Immediate(bits)]));
+        u64::from_str_radix(text.trim_start_matches("0x"), 16).unwrap() & low_mask(8 * u32::from(size))
+    }
+
+    #[test]
+    fn exactly_the_repeated_runs_are_logical() {
+        let mut masks = HashSet::new();
+        for period in [2, 4, 8, 16, 32, 64] {
+            for ones in 1..period {
+                let repeated = (0..64).step_by(period as usize).fold(0, |mask, start| mask | low_mask(ones) << start);
+                masks.extend((0..period).map(|turn| repeated.rotate_left(turn)));
+            }
+        }
+        assert_eq!(masks.len(), 5334);
+        for &mask in &masks {
+            assert_eq!(decoded_mask(logical(mask, 8).unwrap(), 8), mask);
+            if mask.rotate_left(32) == mask {
+                assert_eq!(decoded_mask(logical(mask >> 32, 4).unwrap(), 4), mask >> 32);
+            }
+            for neighbor in (0..64).map(|bit| mask ^ 1 << bit) {
+                assert_eq!(logical(neighbor, 8).is_some(), masks.contains(&neighbor), "{neighbor:#x}");
+            }
+        }
+    }
+
+    #[test]
+    fn floats_decode_to_themselves() {
+        let mut count = 0;
+        for value in (0..1 << 18).map(|high: u64| f64::from_bits(high << 46)) {
+            let Some(bits) = float(value.to_bits(), 8) else { continue };
+            assert_eq!(float((value as f32).to_bits().into(), 4), Some(bits));
+            assert_eq!(decoded_immediate(word(FMOV_IMMEDIATE, 8, &[x(1).into(), bits.into()])).parse(), Ok(value));
+            count += 1;
+        }
+        assert_eq!(count, 256);
+    }
+
+    /// The architecture's expansion of a vector immediate that is not a float.
+    fn expanded([inverts, mode, byte]: [i32; 3]) -> u64 {
+        let byte = byte as u64;
+        let half = match mode {
+            0..8 => (byte << (4 * mode)) * 0x1_0000_0001,
+            8..12 => (byte << (4 * (mode - 8))) * 0x1_0001_0001_0001,
+            12 | 13 => (((byte + 1) << (8 * (mode - 11))) - 1) * 0x1_0000_0001,
+            _ if inverts == 0 => return byte * 0x0101_0101_0101_0101,
+            _ => return (0..8).map(|bit| ((byte >> bit & 1) * 0xff) << (8 * bit)).sum(),
+        };
+        if inverts == 1 { !half } else { half }
+    }
+
+    #[test]
+    fn every_vector_immediate_is_found() {
+        for (inverts, byte) in (0..2).flat_map(|inverts| (0..256).map(move |byte| (inverts, byte))) {
+            for half in [0, 2, 4, 6, 8, 10, 12, 13, 14].map(|mode| expanded([inverts, mode, byte])) {
+                assert_eq!(vector(half).map(expanded), Some(half));
+            }
+        }
+        assert_eq!(vector(0x0102_0000_0102_0000), None);
+    }
+
+    #[test]
+    fn steps_build_their_value() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let pieces = [0, 0xffff, 0x0ff0, 0x5555, random.u16(..)];
+            let value = (0..4).fold(0, |value, _| value << 16 | u64::from(pieces[random.usize(..pieces.len())]));
+            let (size, steps) = steps(value);
+            let built = steps.iter().fold(0xdead, |built, &step| {
+                let placed = |piece: u16, index: u8| u64::from(piece) << (16 * index);
+                low_mask(8 * u32::from(size))
+                    & match step {
+                        Step::Zeros(piece, index) => placed(piece, index),
+                        Step::Ones(piece, index) => !placed(piece, index),
+                        Step::Logical(bits) => decoded_mask(bits, size),
+                        Step::Keep(piece, index) => built & !placed(0xffff, index) | placed(piece, index),
+                    }
+            });
+            assert_eq!(built, value, "{steps:?}");
+        }
+    }
+}

@@ -13,6 +13,8 @@ mod atomics;
 mod frame;
 mod memory;
 mod sequences;
+#[cfg(test)]
+mod tests;
 
 pub use atomics::LOOP_OPERATIONS;
 use limpid_ir::low_mask;
