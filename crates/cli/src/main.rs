@@ -1,1 +1,59 @@
-fn main() {}
+//! The `limpid` command.
+
+mod arguments;
+mod files;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use arguments::Arguments;
+
+/// How much of a long line an error shows on each side of its position.
+const CONTEXT_CHARACTERS: usize = 100;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_command_line();
+    // The library reports a panic in a pass as an error of its own, with the function's name.
+    let usual_hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::env::var_os("RUST_BACKTRACE").is_some() {
+            usual_hook(panic);
+        }
+    }));
+    let result = std::panic::catch_unwind(|| run(&arguments)).unwrap_or_else(|_| {
+        Err("limpid: internal error. Please report it, with the input and the output under RUST_BACKTRACE=1."
+            .to_owned())
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(message) => {
+            // There is nowhere to report a failure to report.
+            _ = writeln!(std::io::stderr(), "{message}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<(), String> {
+    let options = arguments.options();
+    let name =
+        if files::is_standard_stream(&arguments.input) { "<stdin>".into() } else { arguments.input.to_string_lossy() };
+    let input =
+        files::read(&arguments.input).map_err(|error| format!("{name}: error: cannot read the input: {error}"))?;
+    let output = limpid::compile((*input).as_ref(), &options).map_err(|error| describe(&name, &error))?;
+    match &arguments.output {
+        Some(path) if options.emit != limpid::Emit::Nothing => files::write(path, &output)
+            .map_err(|error| format!("{}: error: cannot write the output: {error}", path.display())),
+        _ => Ok(()),
+    }
+}
+
+fn describe(name: &str, error: &limpid::Error) -> String {
+    let Some(position) = error.position() else { return format!("{name}: error: {}", error.message()) };
+    let skipped = position.column.saturating_sub(1 + CONTEXT_CHARACTERS);
+    // Control characters in the input must not reach the terminal.
+    let printable = position.text.chars().map(|character| if character.is_control() { ' ' } else { character });
+    let excerpt: String = printable.skip(skipped).take(2 * CONTEXT_CHARACTERS).collect();
+    let (line, column) = (position.line, position.column);
+    format!("{name}:{line}:{column}: error: {}\n{excerpt}\n{:>width$}", error.message(), '^', width = column - skipped)
+}

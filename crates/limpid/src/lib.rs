@@ -1,0 +1,34 @@
+//! A compiler backend that turns LLVM IR into object files whose debug information never shows a wrong value.
+//!
+//! ```
+//! let ir = "define i32 @answer() {\n  ret i32 42\n}";
+//! let mut options = limpid::Options::default();
+//! options.target = Some("aarch64-linux-gnu".to_owned());
+//! let object = limpid::compile(ir.as_bytes(), &options)?;
+//! assert!(object.starts_with(b"\x7fELF"));
+//! # Ok::<(), limpid::Error>(())
+//! ```
+//!
+//! The library never prints, exits or touches files.
+
+#![warn(missing_docs)]
+
+mod error;
+mod listing;
+mod module;
+mod options;
+mod pipeline;
+mod target;
+
+pub use error::{Error, Position};
+pub use options::{Emit, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Stop};
+
+/// Limpid's version, as it appears in the `.comment` section of objects.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Compiles a module of LLVM IR text to what [`Options::emit`] asks for.
+///
+/// The result depends only on `input` and `options`, and not on [`Options::threads`].
+pub fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
+    module::compile_on_threads(input, options).map_err(|error| Error::new(&error, input))
+}

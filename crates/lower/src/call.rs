@@ -98,6 +98,9 @@ impl Lowering<'_> {
         let call = self.analyze_call(value);
         let fits = !call.is_demoted
             && if is_guaranteed { self.fits_incoming_area(&call) } else { call.arguments.stack_bytes == 0 };
+        // The epilogue would restore a preserved register over an argument.
+        let is_restored = |place: &(Type, ArgumentPlace)| matches!(place.1, ArgumentPlace::Register(register) if self.machine.frame.preserved.contains(register));
+        let fits = fits && !call.arguments.places.iter().any(is_restored);
         self.recycle(call);
         fits.then_some(position)
     }

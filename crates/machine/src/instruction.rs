@@ -78,6 +78,8 @@ pub enum Operand {
         value: VReg,
         is_def: bool,
     },
+    /// An argument of a jump that has been put in its parameter's spill slot. Only allocation creates it.
+    Passed(VReg),
     /// A register that is never allocated, such as the stack pointer.
     Physical(MCRegister),
     Immediate(i32),

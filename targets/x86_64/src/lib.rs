@@ -1,0 +1,71 @@
+//! The x86-64 target: the System V convention, SSE2, and a few later extensions where a function allows them.
+//!
+//! This crate is internal to Limpid and has no stable interface.
+
+mod abi;
+mod encode;
+mod features;
+mod opcodes;
+mod peephole;
+mod registers;
+mod select;
+
+use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
+use limpid_machine::{Branch, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction};
+
+pub struct X86_64;
+
+impl InstructionSet for X86_64 {
+    fn description(&self) -> &'static Description {
+        &registers::DESCRIPTION
+    }
+
+    fn plan_saves(&self, frame: &mut Frame) {
+        if frame.uses_frame_pointer {
+            frame.saved -= registers::RBP;
+        }
+        frame.saved_bytes = 8 * (1 + u32::from(frame.uses_frame_pointer) + frame.saved.count());
+    }
+
+    fn peephole(&self, function: &mut MachineFunction) {
+        peephole::run(function);
+    }
+
+    fn encode(&self, instruction: &MachineInstruction, encoder: &mut Encoder) {
+        encode::instruction(instruction, encoder);
+    }
+
+    fn encode_branch(&self, branch: Branch, bytes: &mut Vec<u8>) -> bool {
+        encode::branch(branch, bytes)
+    }
+
+    fn pad(&self, count: usize, bytes: &mut Vec<u8>) {
+        encode::pad(count, bytes);
+    }
+
+    fn trap(&self, bytes: &mut Vec<u8>) {
+        bytes.push(encode::BREAKPOINT);
+    }
+
+    fn has_function_relative_tables(&self) -> bool {
+        false
+    }
+
+    fn disassemble(&self, bytes: &[u8]) -> Vec<(u32, String)> {
+        let mut formatter = IntelFormatter::new();
+        let options = formatter.options_mut();
+        options.set_hex_prefix("0x");
+        options.set_hex_suffix("");
+        options.set_uppercase_hex(false);
+        options.set_branch_leading_zeros(false);
+        options.set_show_branch_size(false);
+        options.set_rip_relative_addresses(true);
+        options.set_space_after_operand_separator(true);
+        let decoded = Decoder::new(64, bytes, DecoderOptions::NONE).into_iter().map(|instruction| {
+            let mut text = String::new();
+            formatter.format(&instruction, &mut text);
+            (instruction.ip() as u32, text)
+        });
+        decoded.collect()
+    }
+}

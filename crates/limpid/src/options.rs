@@ -1,0 +1,146 @@
+//! What a caller can choose.
+
+use std::num::NonZeroUsize;
+
+/// How to compile a module. Start from [`Options::default`] and set fields.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How hard to work on the code.
+    pub optimization: OptimizationLevel,
+    /// A target triple that overrides the module's. With neither, the target is the host.
+    pub target: Option<String>,
+    /// Replaces the architecture of the triple: `x86-64` or `aarch64`.
+    pub architecture: Option<String>,
+    /// The processor, for functions that name none.
+    pub cpu: Option<String>,
+    /// Features such as `+bmi2,-popcnt`, which are applied after each function's own.
+    pub features: Option<String>,
+    /// Whether the code can be loaded at any address.
+    pub relocation_model: RelocationModel,
+    /// For functions that do not say themselves.
+    pub frame_pointer: FramePointer,
+    /// Whether each function gets a section of its own.
+    pub function_sections: bool,
+    /// Whether each variable gets a section of its own.
+    pub data_sections: bool,
+    /// How many threads to use. `None` is one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// Whether to check machine code after each pass, and to check its allocation and its variable locations.
+    pub verify: bool,
+    /// What to produce.
+    pub emit: Emit,
+    /// Ends the pipeline early. The output is then the IR or MIR at that point, unless `emit` is [`Emit::Nothing`].
+    pub stop: Option<Stop>,
+}
+
+/// How hard to work on the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OptimizationLevel {
+    /// `-O0`.
+    None,
+    /// `-O2`. Functions that are marked `optnone` are still not optimised.
+    #[default]
+    Full,
+}
+
+/// Whether code can be loaded at any address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RelocationModel {
+    /// For shared libraries and position-independent executables.
+    #[default]
+    PositionIndependent,
+    /// For executables at a fixed address.
+    Static,
+}
+
+/// When a function keeps a frame pointer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FramePointer {
+    /// Only if its frame has no fixed size.
+    #[default]
+    IfNeeded,
+    /// If it makes calls.
+    NonLeaf,
+    /// Always.
+    Always,
+}
+
+/// What [`compile`](crate::compile) returns. The three kinds of text are for people, and may change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Emit {
+    /// A relocatable object file.
+    #[default]
+    Object,
+    /// A listing of the code, with source lines and variable locations as comments.
+    Listing,
+    /// Machine IR.
+    Mir,
+    /// LLVM IR, as it was read.
+    Ir,
+    /// No bytes, though all the work is done.
+    Nothing,
+}
+
+/// Where the pipeline ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// Just before this pass.
+    Before(Pass),
+    /// Just after this pass.
+    After(Pass),
+}
+
+macro_rules! passes {
+    ($($variant:ident $name:literal $description:literal,)*) => {
+        /// A step of the pipeline. Later versions may add steps anywhere.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Pass {
+            $(#[doc = $description] $variant,)*
+        }
+
+        impl Pass {
+            /// All passes, in the order in which they run.
+            pub const ALL: &[Pass] = &[$(Pass::$variant,)*];
+
+            /// Its name on the command line.
+            pub fn name(self) -> &'static str {
+                [$($name,)*][self as usize]
+            }
+
+            /// What it does, in a line.
+            pub fn description(self) -> &'static str {
+                [$($description,)*][self as usize]
+            }
+        }
+    };
+}
+
+passes! {
+    TrackAssignments "track-assignments" "Chooses between each variable's memory and its last value",
+    Legalize "legalize" "Splits and expands the types and operations that the target lacks",
+    Select "isel" "Selects machine instructions",
+    InstrRef "instr-ref" "Writes DBG_PHI, DBG_INSTR_REF and recipes",
+    FinalizeSelection "finalize-isel" "Removes the copies that selection left",
+    Allocate "regalloc" "Allocates registers and spill slots",
+    DuplicateTails "tail-duplication" "Copies short returns and indirect branches into their predecessors",
+    InsertFrame "prologepilog" "Lays out the frame, and inserts prologues and epilogues",
+    Peephole "peephole" "Improves allocated code",
+    LayOutBlocks "block-placement" "Orders the blocks",
+}
+
+impl Stop {
+    /// Whether `pass` runs before the pipeline ends.
+    pub(crate) fn allows(self, pass: Pass) -> bool {
+        match self {
+            Stop::Before(limit) => pass < limit,
+            Stop::After(limit) => pass <= limit,
+        }
+    }
+}

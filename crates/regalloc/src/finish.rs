@@ -1,0 +1,95 @@
+//! Decides where spilled values are stored, gives them slots, and writes the allocated code back.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use limpid_ir::{Align, Id, IndexVec, List};
+use limpid_machine::{FrameIndex, FrameObjectKind, MachineInstruction, Operand, Role, VReg, generic};
+
+use crate::liveness::{Point, Span};
+use crate::walk::{BlockState, Walk};
+
+impl Walk<'_> {
+    pub fn finish(&mut self) {
+        self.assign_slots();
+        for &block in &self.liveness.order {
+            let BlockState { body, edge, .. } = self.buffers.blocks[block];
+            let first = self.function.instructions.len();
+            let mut neighbor = self.buffers.code[body.start as usize].instruction;
+            neighbor.position = neighbor.position.min(self.function.blocks[block].positions.start);
+            self.store_definitions(self.function.blocks[block].parameters, &neighbor);
+            for index in body.range().chain(edge.range()).chain([body.end() as usize]) {
+                let emitted = self.buffers.code[index];
+                if emitted.evicts.is_some_and(|value| self.is_stored_at_definition(value)) {
+                    continue;
+                }
+                self.function.instructions.push(emitted.instruction);
+                if emitted.instruction.opcode != generic::COPY {
+                    self.store_definitions(emitted.instruction.operands, &emitted.instruction);
+                }
+            }
+            self.function.blocks[block].instructions = List::since(first, &self.function.instructions);
+        }
+    }
+
+    #[inline]
+    fn is_stored_at_definition(&self, value: VReg) -> bool {
+        let evictions = self.buffers.spills[value].eviction_frequency;
+        // One store is also less code than several, and keeps the value visible for longer.
+        evictions > 0.0
+            && self.liveness.values[value].block.is_some_and(|home| self.flow.frequency[home] <= 1.25 * evictions)
+    }
+
+    #[inline]
+    fn store_definitions(&mut self, operands: List, neighbor: &MachineInstruction) {
+        for index in operands.range() {
+            if let Operand::Register { value, role, register, .. } = self.function.operands[index]
+                && role.is_def()
+                && self.is_stored_at_definition(value)
+            {
+                let operands = (Operand::Spilled { value, is_def: true }, Operand::new(value, Role::Use, register));
+                let store = self.function.build_beside(neighbor, generic::COPY, self.bytes(value), operands);
+                self.function.instructions.push(store);
+            }
+        }
+    }
+
+    /// Bundles whose lives do not interleave share a slot.
+    fn assign_slots(&mut self) {
+        let spills = &mut self.buffers.spills;
+        for (value, &leader) in self.plan.leaders.entries().take(self.liveness.values.len()) {
+            if let (Some(hull), spans @ [last, ..]) = (&mut spills[leader].accesses, &self.liveness.spans[value]) {
+                *hull = Span { start: hull.start.min(spans[spans.len() - 1].start), end: hull.end.max(last.end) };
+            }
+        }
+        let mut needs: Vec<(Point, Point, VReg)> = spills
+            .entries()
+            .filter_map(|(leader, spill)| spill.accesses.map(|hull| (hull.start, hull.end, leader)))
+            .collect();
+        if needs.is_empty() {
+            return;
+        }
+        needs.sort_unstable();
+        let frame = &mut self.function.frame;
+        let mut slots = IndexVec::filled(spills.len(), None);
+        let mut busy = BinaryHeap::<Reverse<(Point, FrameIndex)>>::new();
+        // By size. The slot that has been free the longest is reused first, which keeps recent values visible.
+        let mut free: [VecDeque<FrameIndex>; 3] = Default::default();
+        let size_class = |bytes: u64| bytes.ilog2() as usize - 2;
+        for (start, end, leader) in needs {
+            while let Some(&Reverse((_, slot))) = busy.peek().filter(|ended| ended.0.0 <= start && !frame.returns_twice)
+            {
+                busy.pop();
+                free[size_class(frame.objects[slot].size)].push_back(slot);
+            }
+            let bytes = u64::from(spills[leader].slot_bytes);
+            let reused = free[size_class(bytes)..].iter_mut().find_map(VecDeque::pop_front);
+            let slot = reused.unwrap_or_else(|| frame.add(FrameObjectKind::Spill, bytes, Align::of(bytes)));
+            busy.push(Reverse((end, slot)));
+            slots[leader] = Some(slot);
+        }
+        for (index, data) in self.function.values.iter_mut().enumerate() {
+            data.slot = slots[self.plan.leaders[VReg::new(index)]];
+        }
+    }
+}
