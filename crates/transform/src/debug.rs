@@ -9,7 +9,7 @@
 
 use gimli::{DW_ATE_unsigned, DW_OP_plus_uconst, DW_OP_stack_value};
 use limpid_ir::expression::{self, ARGUMENT, CONVERT, ENTRY_VALUE, Fragment};
-use limpid_ir::{Build, DebugRecord, Function, Kind, List, Metadata, RecordKind, Value};
+use limpid_ir::{Build, DebugRecord, Function, Kind, List, Metadata, RecordKind, Type, Value};
 use smallvec::SmallVec;
 
 use crate::expander::{Expander, State};
@@ -55,17 +55,26 @@ pub(crate) fn split_record(metadata: &Metadata, function: &mut Function, mut rec
 
 impl Expander<'_> {
     pub(crate) fn rewrite_records(&mut self) {
-        let mut records = std::mem::take(&mut self.buffers.records);
-        let is_affected = |record: &DebugRecord| {
-            let has_changed = |value: Value| self.buffers.states[value] != State::Unchanged;
-            self.arena()[record.operands].iter().copied().any(has_changed)
-                || matches!(record.kind, RecordKind::Assign { address, .. } if has_changed(address))
+        let Some(first) = self.builder.function.records.iter().position(|record| self.is_affected(record)) else {
+            return;
         };
-        if let Some(first) = self.builder.function.records.iter().position(is_affected) {
-            records.extend(self.builder.function.records.drain(first..));
-            records.drain(..).for_each(|record| self.rewrite_record(record));
+        let mut records = std::mem::take(&mut self.buffers.records);
+        records.extend(self.builder.function.records.drain(first..));
+        for record in records.drain(..) {
+            if self.is_affected(&record) {
+                self.rewrite_record(record)
+            } else {
+                self.builder.function.records.push(record)
+            }
         }
         self.buffers.records = records;
+    }
+
+    #[inline]
+    fn is_affected(&self, record: &DebugRecord) -> bool {
+        let has_changed = |value: Value| !matches!(self.buffers.states[value], State::Unchanged);
+        self.arena()[record.operands].iter().copied().any(has_changed)
+            || matches!(record.kind, RecordKind::Assign { address, .. } if has_changed(address))
     }
 
     /// What stands for a value, if a debugger may see it and it takes no code to make.
@@ -81,12 +90,11 @@ impl Expander<'_> {
     fn rewrite_record(&mut self, mut record: DebugRecord) {
         if let RecordKind::Assign { address, .. } = &mut record.kind {
             let known = self.debug_value(*address).filter(|&address| is_legal(self.ty(address)));
-            *address = known.unwrap_or_else(|| self.poison(limpid_ir::Type::PTR));
+            *address = known.unwrap_or_else(|| self.poison(Type::PTR));
         }
         let operands: Option<SmallVec<[Value; 4]>> =
             record.operands.range().map(|index| self.debug_value(self.arena().operands[index])).collect();
         match operands {
-            Some(operands) if *operands == self.arena()[record.operands] && !self.has_split(&operands) => {}
             Some(operands) if !self.has_split(&operands) => record.operands = self.values().list(operands),
             Some(operands) if self.can_describe(record, &operands) => {
                 if let [only] = *operands

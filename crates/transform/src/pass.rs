@@ -3,9 +3,11 @@
 //! Blocks are visited in reverse postorder, so every operand but a phi's has been replaced before it is used. Phis
 //! and debug records are completed afterwards. An instruction that is already legal keeps its value.
 
+use std::ops::Range;
+
 use limpid_ir::{
-    Architecture, Block, BlockData, Build, Builder, Error, Function, Id, IndexVec, Instruction, Intrinsic, Kind, List,
-    Module, Result, Rewrite, Type, TypeKind, Value, Values,
+    Architecture, BinaryOp, Block, BlockData, Build, Builder, Error, Function, Id, IndexVec, Instruction, Intrinsic,
+    Kind, List, Module, Result, Rewrite, Type, TypeKind, Value, Values,
 };
 
 use crate::Legality;
@@ -15,8 +17,36 @@ use crate::parts::{Form, has_spare_bits, is_legal, is_short_pointer, is_split};
 /// Legalises one function after another, and reuses its buffers.
 #[derive(Default)]
 pub struct Legalizer {
+    order: BlockOrder,
     rewrite: Rewrite,
     buffers: Buffers,
+}
+
+/// The order of `Graph::reverse_postorder`, for a fraction of the cost of a graph.
+#[derive(Default)]
+struct BlockOrder {
+    postorder: Vec<Block>,
+    is_seen: IndexVec<Block, bool>,
+    /// Each block on the path, with the edges that are still to follow.
+    path: Vec<(Block, Range<usize>)>,
+}
+
+impl BlockOrder {
+    fn compute(&mut self, function: &Function) {
+        self.postorder.clear();
+        self.is_seen.reset(function.blocks.len(), false);
+        self.path.push((Block::FIRST, function.blocks[Block::FIRST].successors.range()));
+        while let Some((block, edges)) = self.path.last_mut() {
+            let Some(next) = edges.next_back().map(|edge| function.edges[edge].target) else {
+                self.postorder.push(*block);
+                self.path.pop();
+                continue;
+            };
+            if !std::mem::replace(&mut self.is_seen[next], true) {
+                self.path.push((next, function.blocks[next].successors.range()));
+            }
+        }
+    }
 }
 
 /// The rare things that a function has, each of which costs another look at it.
@@ -47,19 +77,22 @@ impl Legalizer {
         }
         let phi_constants =
             if survey.has_compound_phis { mark_phi_operands(function, &mut self.buffers.states) } else { Vec::new() };
-        let graph = (function.blocks.len() > 1).then(|| function.graph());
-        let blocks = graph.as_ref().map_or(&[Block::FIRST][..], |graph| &graph.reverse_postorder);
+        self.order.compute(function);
 
         self.rewrite.start(function);
         let mut expander = Expander::new(module, Builder::new(function), target, optimize, &mut self.buffers);
-        for &block in blocks {
+        for &block in self.order.postorder.iter().rev() {
             self.rewrite.enter(&mut expander.builder, block);
             if block == Block::FIRST {
                 expander.start_function(&phi_constants);
             }
             expander.finish_invoke();
             while let Some(value) = self.rewrite.next(&mut expander.builder) {
-                expander.visit(value, block);
+                if expander.is_plainly_legal(value) {
+                    expander.builder.place(value);
+                } else {
+                    expander.visit(value, block);
+                }
             }
         }
         self.rewrite.finish(expander.builder.function);
@@ -201,7 +234,31 @@ impl Expander<'_> {
         }
     }
 
+    /// A short cut for the commonest instructions, of which [`Self::visit`] would change nothing.
     #[inline]
+    fn is_plainly_legal(&self, value: Value) -> bool {
+        let (values, is_unchanged) = (self.arena(), |value| matches!(self.buffers.states[value], State::Unchanged));
+        let is_word = |ty| matches!(ty, Type::I32 | Type::I64 | Type::PTR | Type::I8);
+        let instruction = &values[value];
+        match instruction.kind {
+            Kind::Jump => true,
+            Kind::Branch(condition) => is_unchanged(condition),
+            Kind::Load(address, access) => !access.is_atomic() && is_unchanged(value) && is_unchanged(address),
+            Kind::Store { value, address, access } => {
+                !access.is_atomic() && is_unchanged(value) && is_unchanged(address)
+            }
+            Kind::Offset { base, index, .. } => {
+                values.ty(index) == Type::I64 && is_unchanged(base) && is_unchanged(index) && is_unchanged(value)
+            }
+            Kind::Compare(_, left, right) => is_word(values.ty(left)) && is_unchanged(left) && is_unchanged(right),
+            Kind::Binary(op, left, right) => {
+                let is_basic = op <= BinaryOp::Xor && !op.is_division();
+                is_basic && is_word(instruction.ty) && is_unchanged(left) && is_unchanged(right)
+            }
+            _ => false,
+        }
+    }
+
     fn visit(&mut self, value: Value, block: Block) {
         let Instruction { mut kind, ty, flags, .. } = self.arena()[value];
         match kind {

@@ -620,3 +620,33 @@ fn bfloat_is_rounded_once() {
         );
     }
 }
+
+/// Sets up a list by hand, with one general and one float register left, and checks where four arguments come from.
+#[test]
+fn variable_arguments() {
+    let system_v = "{ i32, i32, ptr, ptr } { i32 40, i32 160, ptr null, ptr null }";
+    let aapcs = "{ ptr, ptr, ptr, i32, i32 } { ptr null, ptr null, ptr null, i32 -8, i32 -16 }";
+    // The fields that point to the stack and into the saved registers, and the offsets of the two that are left.
+    for (triple, list, stack, areas, [general, float]) in
+        [("x86_64", system_v, 8, &[(16, 0)][..], [40, 160]), ("aarch64", aapcs, 0, &[(8, 64), (16, 192)], [56, 176])]
+    {
+        let mut body = format!("store {list}, ptr %list\n");
+        for (field, base, offset) in areas.iter().map(|area| (area.0, "%saved", area.1)).chain([(stack, "%stack", 0)]) {
+            body += &format!("%f{field} = getelementptr i8, ptr %list, i64 {field}\n");
+            body += &format!("%p{field} = getelementptr i8, ptr {base}, i64 {offset}\n");
+            body += &format!("store ptr %p{field}, ptr %f{field}\n");
+        }
+        for (index, ty) in ["i64", "double", "double", "i128"].into_iter().enumerate() {
+            body += &format!("%a{index} = va_arg ptr %list, {ty}\n");
+            body += &format!("%o{index} = getelementptr i64, ptr %out, i64 {index}\n");
+            body += &format!("store {ty} %a{index}, ptr %o{index}\n");
+        }
+        let text = format!("define void @f(ptr %list, ptr %saved, ptr %stack, ptr %out) {{\n{body}ret void\n}}");
+        let (module, functions) = read(&text, triple);
+        let function = legalize(&module, &functions[0], Target::Baseline).unwrap();
+        let [saved, on_stack]: [Buffer; 2] = [(0..192).map(Some).collect(), (200..232).map(Some).collect()];
+        let expected = [&saved[general..][..8], &saved[float..][..8], &on_stack[..8], &on_stack[16..]].concat();
+        let buffers = [vec![None; 32], saved, on_stack, vec![None; 40]];
+        assert_eq!(run(&module, &function, &buffers, true).unwrap()[3], expected, "{triple}");
+    }
+}
