@@ -154,7 +154,9 @@ impl Peephole<'_> {
             }
         }
         let access = match (instruction.opcode, operands) {
-            (generic::COPY, &[slot @ Operand::Spilled { .. }, data]) => Some((STORE, data, Address::new(slot, 0))),
+            // A pair names what it moves, so it cannot stand for a copy that gives a value another name.
+(generic::COPY, [to, from]) if to.value() != from.value() => None,
+(generic::COPY, &[slot @ Operand::Spilled { .. }, data]) => Some((STORE, data, Address::new(slot, 0))),
             (generic::COPY, &[data, slot @ Operand::Spilled { .. }]) => Some((LOAD, data, Address::new(slot, 0))),
             (opcode @ (LOAD | LOAD_SIGNED32 | LOAD_SIGNED64 | STORE), [data, address @ ..]) => {
                 Address::from_operands(address)

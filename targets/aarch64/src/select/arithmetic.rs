@@ -178,7 +178,7 @@ impl Matcher<'_, '_> {
             }
             Factor::Constant(constant @ ..-1) if (1 - i128::from(constant)).count_ones() == 1 => {
                 let source = self.register(left);
-                self.emit(SUB, size, (result, source, source, Shift::Left, (1 - constant).ilog2() as i32));
+                self.emit(SUB, size, (result, source, source, Shift::Left, (1 - i128::from(constant)).ilog2() as i32));
             }
             _ => self.multiply_accumulate(result, ty, ZERO.into(), left, factor, false),
         }

@@ -3,7 +3,7 @@
 use limpid_ir::{BinaryOp, CastOp, InstructionFlags, Kind, ParameterFlags, TernaryOp, Type, UnaryOp, Value, low_mask};
 use limpid_machine::{Operand, VReg};
 
-use super::{Matcher, width};
+use super::Matcher;
 use crate::opcodes::*;
 use crate::registers::ZERO;
 
@@ -132,7 +132,7 @@ impl Matcher<'_, '_> {
         let is_cast = matches!(self.kind(value), Kind::Cast(..));
         let is_free = match extension.is_signed {
             true => self.foldable_load(extension.source).is_some(),
-            false => self.clean_bits(extension.source) >= 8 * u32::from(width(self.ty(value))),
+            false => self.clean_bits(extension.source) == 64,
         };
         (!is_cast || !is_free).then_some(extension)
     }
