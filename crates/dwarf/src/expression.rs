@@ -244,7 +244,11 @@ impl Encoder<'_> {
                 }
                 Step::Apply(operator) => {
                     if needs_sign(operator, signs.is_positive(1), signs.is_positive(0)) {
-                        bytes.extend([MAKE_SIGNED, MAKE_SIGNED].iter().flat_map(|&[one, divide]| [one, divide, dwarf::DW_OP_swap.0]));
+                        bytes.extend(
+                            [MAKE_SIGNED, MAKE_SIGNED]
+                                .iter()
+                                .flat_map(|&[one, divide]| [one, divide, dwarf::DW_OP_swap.0]),
+                        );
                     }
                     push_operator(bytes, operator);
                 }

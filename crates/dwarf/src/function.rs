@@ -63,7 +63,7 @@ impl<'a> DebugWriter<'a> {
         if is_fully_described(subprogram) {
             self.tree.set_bytes(entry, dwarf::DW_AT_frame_base, vec![dwarf::DW_OP_call_frame_cfa.0]);
         }
-        let homes = self.add_scopes(&current, subprogram, entry);
+        self.add_scopes(&current, subprogram, entry);
         if !contents.calls.is_empty() {
             let (all, tail) = self.tree.version.choose(
                 (dwarf::DW_AT_call_all_calls, dwarf::DW_AT_call_all_tail_calls),
@@ -71,7 +71,8 @@ impl<'a> DebugWriter<'a> {
             );
             self.tree.set_flag(entry, if subprogram.has_flag(flag::ALL_CALLS_DESCRIBED) { all } else { tail }, true);
         }
-        contents.calls.iter().for_each(|call| self.add_call(&current, call, homes[call.scope].entry));
+        // lldb looks for call sites only directly under the function, and LLVM's verifier hangs on any other.
+        contents.calls.iter().for_each(|call| self.add_call(&current, call, entry));
         self.describe_pending()
     }
 
@@ -166,7 +167,7 @@ impl<'a> DebugWriter<'a> {
     }
 
     /// Adds the scopes with their variables and labels. Blocks that declare nothing are left out.
-    fn add_scopes(&mut self, current: &Current, subprogram: Node<'a>, entry: Entry) -> IndexVec<ScopeId, Home> {
+    fn add_scopes(&mut self, current: &Current, subprogram: Node<'a>, entry: Entry) {
         let (contents, first_concrete) = (current.contents, self.concrete_nodes.len());
         let is_copy = self.entries.get(&subprogram.id) != Some(&entry);
         let function = Home { entry, is_copy, has_variables: is_fully_described(subprogram) };
@@ -200,7 +201,6 @@ impl<'a> DebugWriter<'a> {
         if !is_copy {
             self.concrete_subprograms.insert(subprogram.id, List::since(first_concrete, &self.concrete_nodes));
         }
-        homes
     }
 
     fn add_inlined_call(&mut self, current: &Current, scope: &Scope, callee: Node<'a>, parent: Entry) -> Entry {

@@ -47,7 +47,6 @@ pub(crate) struct Local {
 }
 
 pub(crate) struct Call {
-    pub scope: ScopeId,
     pub addresses: Range<u32>,
     pub is_tail: bool,
     /// An indirect callee's list is in `expressions`.
@@ -282,7 +281,7 @@ impl<'a> Preparer<'a> {
                 other => other,
             };
             let (addresses, arguments) = (site.addresses.clone(), List::since(start, &self.contents.arguments));
-            self.contents.calls.push(Call { scope: site.scope, addresses, is_tail: site.is_tail, callee, arguments });
+            self.contents.calls.push(Call { addresses, is_tail: site.is_tail, callee, arguments });
         }
     }
 }
