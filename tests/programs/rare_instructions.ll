@@ -67,7 +67,7 @@ report:
   ret void
 }
 
-%record = type { i8, [2 x { i16, i64 }], i128, <2 x i32>, {} }
+%record = type { i8, [2 x { i16, i64 }], i128, <4 x i32>, {} }
 
 @relative = private constant [2 x i32] [
   i32 trunc (i64 sub (i64 ptrtoint (ptr @format to i64), i64 ptrtoint (ptr @relative to i64)) to i32),

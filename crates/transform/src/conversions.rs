@@ -3,8 +3,8 @@
 use limpid_ir::{BinaryOp, Build, CastOp, FloatFormat, Kind, Predicate, Type, UnaryOp, Value};
 
 use crate::expander::Expander;
-use crate::floats::{format_of, is_short_float};
-use crate::parts::is_legal;
+use crate::floats::format_of;
+use crate::parts::{is_legal, is_short_float};
 
 fn is_baseline(op: CastOp, from: Type, to: Type) -> bool {
     let is_plain_float = |ty| matches!(ty, Type::F32 | Type::F64);

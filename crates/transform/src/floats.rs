@@ -6,14 +6,10 @@ use limpid_ir::{
 use smallvec::SmallVec;
 
 use crate::expander::{Expander, Parts};
+use crate::parts::is_short_float;
 
 pub(crate) fn format_of(ty: Type) -> FloatFormat {
     ty.float_format().expect("the verifier has checked that this is a float")
-}
-
-/// Whether this is a 16-bit float, which computes in a wider one.
-pub(crate) fn is_short_float(ty: Type) -> bool {
-    matches!(ty, Type::HALF | Type::BFLOAT)
 }
 
 /// The name of the C function for `double` that an operation is named after.
@@ -78,6 +74,7 @@ impl Expander<'_> {
                 let sign = self.float_bits(sign);
                 self.combine_bits(Or, magnitude, sign)
             }
+            _ if ty.is_vector() && is_short_float(ty.element()) => return None,
             Kind::Ternary(TernaryOp::MultiplyAdd, left, right, addend) => {
                 let fused = Kind::Ternary(TernaryOp::FusedMultiplyAdd, left, right, addend);
                 self.offer(fused, ty).unwrap_or_else(|| {

@@ -35,7 +35,7 @@ impl Expander<'_> {
     fn read_lane(&mut self, parts: &[Value], lane: u32, element: Type) -> Value {
         let register = self.ty(parts[0]);
         let held = self.read_register_lane(parts[(lane / register.lanes()) as usize], lane % register.lanes());
-        self.cast(if element.is_pointer() { CastOp::IntegerToPointer } else { CastOp::Truncate }, held, element)
+        if element == Type::I1 { self.cast(CastOp::Truncate, held, element) } else { self.reinterpret(held, element) }
     }
 
     /// Looks through the inserts that made the register, so that a run of scalar steps stays in scalars.
@@ -58,8 +58,10 @@ impl Expander<'_> {
 
     /// A scalar as it is held in a lane of `register`.
     fn as_lane(&mut self, scalar: Value, register: Type) -> Value {
-        let op = if self.ty(scalar).is_pointer() { CastOp::PointerToInteger } else { CastOp::SignExtend };
-        self.cast(op, scalar, register.element())
+        match self.ty(scalar) {
+            Type::I1 => self.cast(CastOp::SignExtend, scalar, register.element()),
+            _ => self.reinterpret(scalar, register.element()),
+        }
     }
 
     pub(crate) fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {

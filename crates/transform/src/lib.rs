@@ -35,7 +35,8 @@
 //! - a select takes such a vector as its condition;
 //! - `fpext` reads the low two lanes of a `<4 x float>`, and `fptrunc` writes them.
 //!
-//! A 128-bit compare-and-exchange is offered with `Pack` operands.
+//! A 128-bit compare-and-exchange is offered with `Pack` operands. A reduction is offered once it is down to one full
+//! register, and only if the order of its lanes does not matter.
 
 mod atomics;
 mod bitcasts;

@@ -7,7 +7,7 @@
 use limpid_ir::{BinaryOp, Build, CastOp, InstructionFlags, Kind, Predicate, Type, Value};
 
 use crate::expander::{Expander, Parts};
-use crate::parts::{Form, mask_element};
+use crate::parts::{Form, is_short_float, mask_element};
 use crate::shuffles::Filler;
 
 impl Expander<'_> {
@@ -120,7 +120,7 @@ impl Expander<'_> {
             let [left, right] = [left, right].map(|mask| self.spread(mask, element));
             return self.compare(predicate, left, right);
         }
-        if Form::of(self.ty(left)) == Form::Packed {
+        if Form::of(self.ty(left)) == Form::Packed && !is_short_float(self.ty(left).element()) {
             let pairs = self.parts(left).into_iter().zip(self.parts(right));
             let parts: Option<Parts> =
                 pairs.map(|(left, right)| self.compare_registers(predicate, left, right)).collect();

@@ -5,6 +5,7 @@
 //! | `i24` | One `i32`, zero-extended |
 //! | `i160` | Three `i64` limbs, lowest first, the top one zero-extended |
 //! | `<6 x float>` | Two `<4 x float>`; the last two lanes are junk |
+//! | `<4 x half>`, `<2 x ptr>` | One vector of integers of the same width, as both conventions pass them |
 //! | `<4 x i1>` | One `<4 x i32>` whose lanes are all ones or zero |
 //! | `<2 x i128>` | The parts of each lane in turn |
 //! | `{ i8, i128 }` | The parts of each member in turn |
@@ -134,14 +135,19 @@ impl Form {
     }
 }
 
-/// Whether vector registers have lanes of this type.
-pub(crate) fn is_lane(element: Type) -> bool {
-    matches!(element, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64) || element.is_pointer()
+/// Whether this is a 16-bit float, which computes in a wider one.
+pub(crate) fn is_short_float(ty: Type) -> bool {
+    matches!(ty, Type::HALF | Type::BFLOAT)
 }
 
-/// The legal vector with lanes of this type.
+/// Whether vector registers hold lanes of this type.
+pub(crate) fn is_lane(element: Type) -> bool {
+    element.is_scalar() && matches!(element.bits(), 8 | 16 | 32 | 64)
+}
+
+/// The legal vector that holds lanes of this type.
 pub(crate) fn register_of(element: Type) -> Type {
-    let element = if element.is_pointer() { Type::I64 } else { element };
+    let element = if element.is_pointer() || is_short_float(element) { element.as_integer() } else { element };
     element.vector(VECTOR_BITS / element.bits())
 }
 

@@ -7,7 +7,7 @@ use limpid_ir::{
 };
 
 use crate::expander::{Expander, Parts};
-use crate::parts::{Form, Layout, is_legal, register_of};
+use crate::parts::{Form, Layout, is_legal, is_short_float, register_of};
 use crate::shuffles::Filler;
 
 impl Expander<'_> {
@@ -35,6 +35,7 @@ impl Expander<'_> {
     /// Whether to split an operation into one on each register before looking at it further.
     fn suits_whole_registers(&mut self, mut kind: Kind, ty: Type) -> bool {
         match kind {
+            _ if is_short_float(ty.element()) => return false,
             Kind::Binary(op, ..) if op.is_division() => return false,
             Kind::Ternary(TernaryOp::MultiplyAdd, ..) | Kind::Unary(UnaryOp::CountOnes, _) => return true,
             Kind::Binary(op, _, amount)
@@ -147,6 +148,7 @@ impl Expander<'_> {
             }
             (AddressSpace, ..) => Some(self.retype(source, ty)),
             (_, Form::Scalarized, _) | (_, _, Form::Scalarized) => None,
+            _ if is_short_float(from.element()) || is_short_float(ty.element()) => None,
             (SignExtend, Form::Mask, _) => Some(self.spread(source, ty.element())),
             (ZeroExtend, Form::Mask, _) => {
                 let spread = self.spread(source, ty.element());
@@ -262,7 +264,12 @@ impl Expander<'_> {
             && !flags.contains(InstructionFlags::REASSOCIATE);
         let mut left_over = Parts::new();
         while !is_in_order && Form::of(self.ty(vector)) != Form::Scalarized && self.ty(vector).lanes() > 1 {
-            let lanes = self.ty(vector).lanes();
+            let (ty, lanes) = (self.ty(vector), self.ty(vector).lanes());
+            if is_legal(ty)
+                && let Some(result) = self.offer(Kind::Reduce(op, vector), ty.element())
+            {
+                return left_over.iter().fold(result, |result, &lane| self.binary(op, result, lane));
+            }
             if lanes % 2 == 1 {
                 left_over.push(self.extract_lane(vector, lanes - 1));
             }

@@ -8,7 +8,7 @@ use crate::interpreter::{Buffer, run};
 use crate::targets::Target;
 use crate::{legalize, read};
 
-const ROUNDS: usize = 24;
+const ROUNDS: usize = 12;
 const WIDTHS: [u32; 14] = [1, 2, 7, 8, 13, 16, 24, 32, 48, 63, 64, 65, 96, 128];
 const PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 
@@ -96,7 +96,7 @@ fn check(ty: Type, result: Type, body: &str) {
         (target, legalize(&module, &functions[0], target).unwrap_or_else(|error| panic!("{error}\n{text}")))
     });
     let (mut random, mut compared) = (Rng::with_seed(text.bytes().map(u64::from).sum()), 0);
-    for _ in 0..20 * ROUNDS {
+    for _ in 0..40 * ROUNDS {
         let buffers = inputs(&mut random, ty, result);
         let Ok(expected) = run(&module, &functions[0], &buffers, false) else { continue };
         for (target, function) in &legal {
@@ -288,11 +288,13 @@ fn integer_casts() {
 #[test]
 fn bit_casts() {
     for bits in [3, 16, 24, 32, 64, 72, 96, 128, 192, 320] {
-        let elements = [1, 3, 8, 16, 24, 32, 64, 96].map(Type::integer).into_iter().chain([Type::F32, Type::F64]);
+        let elements =
+            [1, 3, 8, 16, 24, 32, 64, 96].map(Type::integer).into_iter().chain([Type::HALF, Type::F32, Type::F64]);
         let vectors =
             elements.filter(|element| bits % element.bits() == 0).map(|element| element.vector(bits / element.bits()));
-        let scalars =
-            [Type::integer(bits), Type::F32, Type::F64].into_iter().filter(|ty| ty.bits() == bits && bits <= 128);
+        let scalars = [Type::integer(bits), Type::HALF, Type::F32, Type::F64]
+            .into_iter()
+            .filter(|ty| ty.bits() == bits && bits <= 128);
         let types: Vec<Type> = vectors.chain(scalars).collect();
         types.iter().for_each(|&from| types.iter().for_each(|&to| check(from, to, "%r = bitcast $T %a to $R")));
     }
@@ -340,7 +342,8 @@ fn float_conversions() {
 #[test]
 fn lanes_and_shuffles() {
     let mut random = Rng::with_seed(5);
-    for ty in integers().chain(floats()).chain([Type::PTR.vector(3)]).filter(|ty| ty.is_vector()) {
+    for ty in integers().chain(floats()).chain([Type::PTR.vector(3), Type::HALF.vector(5)]).filter(|ty| ty.is_vector())
+    {
         let lanes = ty.lanes();
         for index in ["0".to_owned(), (lanes - 1).to_string(), "%i".to_owned()] {
             let variable = format!("%j = load i8, ptr %pc\n%i = urem i8 %j, {lanes}");

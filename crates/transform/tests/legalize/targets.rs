@@ -94,7 +94,8 @@ fn is_baseline(values: &Values, kind: Kind, ty: Type) -> bool {
         Kind::Offset { index, .. } => ty.is_pointer() && values.ty(index) == Type::I64,
         Kind::Switch(selector, _) => is_number(values.ty(selector)),
         Kind::Unary(..) | Kind::Ternary(..) | Kind::Overflow(..) | Kind::Shuffle(..) | Kind::Atomic { .. } => false,
-        Kind::Reduce(..) | Kind::ExtractValue(..) | Kind::InsertValue(..) | Kind::VaArg(_) | Kind::Resume(_) => {
+        Kind::Reduce(..) => false,
+        Kind::ExtractValue(..) | Kind::InsertValue(..) | Kind::VaArg(_) | Kind::Resume(_) => {
             panic!("{kind:?} remains")
         }
         _ => true,
