@@ -12,6 +12,7 @@
 //! Nothing here reads a debug record.
 
 mod address;
+mod assembled;
 mod blocks;
 mod call;
 mod context;
@@ -25,6 +26,7 @@ mod usage;
 mod weights;
 
 pub use address::{AddressBase, AddressMode};
+pub use assembled::AssembledLoad;
 pub use context::{Lowering, Variadic};
 pub use driver::{Argument, ArgumentHome, Selection, select};
 pub use finalize::finalize_selection;
