@@ -115,6 +115,7 @@ const FLAGS: Field = Bits(0, 4);
 const IS_WIDE: Field = Bits(31, 1);
 /// Whether the upper halves of the sources are read.
 const IS_UPPER: Field = Bits(30, 1);
+const IS_UNSIGNED: Field = Bits(29, 1);
 
 const UNARY: &[Field] = &[D, N];
 const BINARY: &[Field] = &[D, N, M];
@@ -128,7 +129,8 @@ const BIT_FIELD: &[Field] = &[D, N, Bits(16, 6), Bits(10, 6)];
 const PIECE: &[Field] = &[D, Bits(5, 16), Bits(21, 2)];
 const CHOICE: &[Field] = &[D, N, M, CONDITION];
 const CONVERSION: &[Field] = &[D, N, IS_WIDE];
-const LONG: &[Field] = &[D, N, M, IS_UPPER];
+const LONG: &[Field] = &[D, N, M, IS_UPPER, IS_UNSIGNED];
+const ACCUMULATING_LONG: &[Field] = &[D, Implied, N, M, IS_UPPER, IS_UNSIGNED];
 /// The old value, the operand, the address, and whether it acquires and releases.
 const ATOMIC: &[Field] = &[D, M, N, Bits(23, 1), Bits(22, 1)];
 
@@ -336,9 +338,15 @@ opcode_table! {
     MUL_VECTOR [DEF] [] => Word(0x4e20_9c00, Lanes, BINARY);
     MLA [TIED] [] => Word(0x4e20_9400, Lanes, ACCUMULATING);
     MLS [TIED] [] => Word(0x6e20_9400, Lanes, ACCUMULATING);
-    /// The size of a widening instruction is that of its sources' lanes.
-    SMULL [DEF] [] => Word(0x0e20_c000, Lanes, LONG);
-    UMULL [DEF] [] => Word(0x2e20_c000, Lanes, LONG);
+    /// The size of a widening instruction is that of its narrow lanes, and an operand gives its mnemonic's first letter.
+    MULL [DEF] [] => Word(0x0e20_c000, Lanes, LONG);
+    MLAL [TIED] [] => Word(0x0e20_8000, Lanes, ACCUMULATING_LONG);
+    MLSL [TIED] [] => Word(0x0e20_a000, Lanes, ACCUMULATING_LONG);
+    ADDL [DEF] [] => Word(0x0e20_0000, Lanes, LONG);
+    ADDW [DEF] [] => Word(0x0e20_1000, Lanes, LONG);
+    SUBL [DEF] [] => Word(0x0e20_2000, Lanes, LONG);
+    SUBW [DEF] [] => Word(0x0e20_3000, Lanes, LONG);
+    SHLL [DEF] [] => Word(0x0f00_a400, Shifted, &[D, N, Left, IS_UPPER, IS_UNSIGNED]);
     AND_VECTOR [DEF] [] => Word(0x4e20_1c00, Fixed, BINARY);
     BIC_VECTOR [DEF] [] => Word(0x4e60_1c00, Fixed, BINARY);
     ORR_VECTOR [DEF] [] => Word(0x4ea0_1c00, Fixed, BINARY);
@@ -362,8 +370,6 @@ opcode_table! {
     USHR [DEF] [] => Word(0x6f00_0400, Shifted, &[D, N, Right]);
     SSRA [TIED] [] => Word(0x4f00_1400, Shifted, &[D, Implied, N, Right]);
     USRA [TIED] [] => Word(0x6f00_1400, Shifted, &[D, Implied, N, Right]);
-    SSHLL [DEF] [] => Word(0x0f00_a400, Shifted, &[D, N, Left, IS_UPPER]);
-    USHLL [DEF] [] => Word(0x2f00_a400, Shifted, &[D, N, Left, IS_UPPER]);
     CMEQ [DEF] [] => Word(0x6e20_8c00, Lanes, BINARY);
     CMGT [DEF] [] => Word(0x4e20_3400, Lanes, BINARY);
     CMGE [DEF] [] => Word(0x4e20_3c00, Lanes, BINARY);
@@ -431,6 +437,6 @@ opcode_table! {
     UCVTF_VECTOR [DEF] [] => Word(0x6e21_d800, FloatLanes, UNARY);
     FCVTZS_VECTOR [DEF] [] => Word(0x4ea1_b800, FloatLanes, UNARY);
     FCVTZU_VECTOR [DEF] [] => Word(0x6ea1_b800, FloatLanes, UNARY);
-    FCVTL [DEF] [] => Word(0x0e61_7800, Fixed, UNARY);
+    FCVTL [DEF] [] => Word(0x0e61_7800, Fixed, &[D, N, IS_UPPER]);
     FCVTN [DEF] [] => Word(0x0e61_6800, Fixed, UNARY);
 }

@@ -121,7 +121,7 @@ impl Matcher<'_, '_> {
     #[inline]
     fn accumulate(&mut self, result: VReg, ty: Type, base: Value, term: Value, is_subtracted: bool) -> bool {
         match self.foldable(term) {
-            Some(Kind::Binary(BinaryOp::Multiply, left, right)) => {
+            Some(Kind::Binary(BinaryOp::Multiply, left, right)) if !self.is_needed(term) => {
                 let (base, right) = (self.source(base), self.factor(right));
                 self.multiply_accumulate(result, ty, base, left, right, is_subtracted);
             }

@@ -3,6 +3,7 @@
 use limpid_ir::{BinaryOp, CastOp, InstructionFlags, Kind, Type, UnaryOp, Value, low_mask};
 use limpid_machine::{Operand, VReg};
 
+use super::operands::filled_mask;
 use super::{Matcher, access_size, width};
 use crate::condition::Condition;
 use crate::immediates::{self, run_of_ones};
@@ -12,6 +13,10 @@ use crate::registers::ZERO;
 impl Matcher<'_, '_> {
     /// Moves `length` bits from `start` to the bottom, and extends them.
     pub fn extract_field(&mut self, result: VReg, size: u8, source: VReg, start: u32, length: u32, is_signed: bool) {
+        if (start, length, is_signed) == (0, 32, false) {
+            // Processors do a move without an execution unit.
+            return self.emit(ORR, 4, (result, ZERO, source));
+        }
         self.emit(
             if is_signed { SBFM } else { UBFM },
             size,
@@ -33,7 +38,7 @@ impl Matcher<'_, '_> {
 
     pub fn extend(&mut self, result: VReg, ty: Type, source: Value, is_signed: bool) {
         let (size, from) = (width(ty), self.ty(source));
-        if !is_signed && self.clean_bits(source) == 64 {
+        if !is_signed && (self.clean_bits(source) == 64 || self.keep_phi_clean(source)) {
             let source = self.register(source);
             return self.alias(result, source);
         }
@@ -75,6 +80,11 @@ impl Matcher<'_, '_> {
             return self.set_if(result, condition);
         }
         if op == BinaryOp::Or
+            && let Some(load) = self.assembled_load(left, right)
+        {
+            return self.load_bytes(result, load);
+        }
+        if op == BinaryOp::Or
             && ty.bits() >= 32
             && (self.insert_field(result, value, left, right) || self.insert_field(result, value, right, left))
         {
@@ -93,7 +103,9 @@ impl Matcher<'_, '_> {
                 let operand = self.shifted(left, true);
                 let operand = self.modified_operands(operand);
                 return self.emit(ORN, size, (result, ZERO, operand));
-            } else if let Some(mask) = immediates::logical(mask, size) {
+            } else if let Some(mask) =
+                immediates::logical(mask, size).or_else(|| filled_mask(ty, mask).filter(|_| op == BinaryOp::And))
+            {
                 let source = self.register(left);
                 return self.emit(immediate, size, (result, source, mask));
             }
@@ -279,6 +291,11 @@ impl Matcher<'_, '_> {
         self.emit(RORV, size, (result, source, amount));
     }
 
+    /// Reverses the low two, four or eight bytes. Zeros above them stay zeros.
+    pub fn swap_bytes(&mut self, result: VReg, count: u8, source: VReg) {
+        self.emit([REV16, REV32, REV64][count.ilog2() as usize - 1], count.max(4), (result, source));
+    }
+
     pub fn integer_unary(&mut self, result: VReg, ty: Type, op: UnaryOp, source: Value) {
         let (size, source) = (width(ty), self.register(source));
         match op {
@@ -298,9 +315,7 @@ impl Matcher<'_, '_> {
                 self.emit(CLZ, size, (result, reversed));
             }
             UnaryOp::ReverseBits => self.emit(RBIT, size, (result, source)),
-            UnaryOp::SwapBytes => {
-                self.emit([REV16, REV32, REV64][ty.bits().ilog2() as usize - 4], size, (result, source))
-            }
+            UnaryOp::SwapBytes => self.swap_bytes(result, access_size(ty), source),
             _ => unreachable!("the operation is on integers"),
         }
     }

@@ -39,7 +39,7 @@ impl Matcher<'_, '_> {
     fn is_flag_within(&self, value: Value, depth: u32) -> bool {
         match self.kind(value) {
             _ if self.ty(value) != Type::I1 => false,
-            Kind::Compare(..) => self.foldable(value).is_some(),
+            Kind::Compare(..) => self.is_in_current_block(value) && !self.is_needed(value),
             Kind::Part(..) => self.overflow_of(value).is_some(),
             _ => self.foldable(value).is_some() && self.compound(value, depth).is_some(),
         }
@@ -196,7 +196,8 @@ impl Matcher<'_, '_> {
                 return code(predicate);
             }
             if let Some((predicate, constant)) = comparable(predicate, constant, size) {
-                let left = self.extended(left, is_signed);
+                let left =
+                    self.range_index(predicate, left, constant).unwrap_or_else(|| self.extended(left, is_signed));
                 self.emit_immediate(Family::SUBS, size, ZERO.into(), left, constant);
                 return code(predicate);
             }
@@ -218,6 +219,19 @@ impl Matcher<'_, '_> {
         let left = self.extended(left, is_signed);
         self.emit_modified(family, size, ZERO.into(), left.into(), right);
         code(predicate)
+    }
+
+    /// `value` worked out in 32 bits, if it is a narrow difference that compares with `limit` the same either way.
+    fn range_index(&mut self, predicate: Predicate, value: Value, limit: i64) -> Option<VReg> {
+        let (source, addend) = self.with_constant(value, BinaryOp::Add)?;
+        let all = Some(self.ty(value).bits()).filter(|&bits| bits < 32 && !predicate.is_signed()).map(low_mask)?;
+        // A source below the range wraps to above the limit at both widths.
+        let lowest = addend.wrapping_neg() & all;
+        if lowest + limit as u64 > all || !is_arithmetic(lowest) || self.clean_bits(source) < 32 {
+            return None;
+        }
+        let source = self.register(source);
+        Some(self.compute(Type::I32, SUB_IMMEDIATE, 4, (source, lowest as i32)))
     }
 
     /// Sets the zero flag from `value` with a `tst`, if that saves an instruction.

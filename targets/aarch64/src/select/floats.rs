@@ -102,6 +102,13 @@ impl Matcher<'_, '_> {
                     [source],
                 );
             }
+            FloatExtend
+                if let Some(Kind::Shuffle(whole, _, mask)) = self.foldable(source)
+                    && self.values.shuffle_mask(mask, from).starts_with(&[2, 3]) =>
+            {
+                let whole = self.register(whole);
+                return self.emit(FCVTL, 4, (result, whole, 1));
+            }
             FloatExtend | FloatTruncate => {
                 let opcode = match ty {
                     Type::V2F64 => FCVTL,

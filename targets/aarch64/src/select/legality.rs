@@ -3,6 +3,7 @@
 use limpid_ir::{BinaryOp, CastOp, Kind, TernaryOp, Type, UnaryOp, Values};
 use limpid_lower::Features;
 
+use super::widening::narrow_pair;
 use crate::encode::LOOP_OPERATIONS;
 
 /// The atomic instructions of Armv8.1.
@@ -34,6 +35,9 @@ pub fn supports(values: &Values, kind: &Kind, ty: Type) -> bool {
         Kind::Unary(UnaryOp::SwapBytes, _) => ty.element_bits() > 8,
         Kind::Unary(..) => ty.is_vector() || is_word(ty),
         Kind::Binary(op, ..) if op.is_float() => op != BinaryOp::FloatRemainder && has_plain_floats(ty),
+        Kind::Binary(BinaryOp::Multiply, left, right) if ty == Type::V2I64 => {
+            narrow_pair(values, left, right).is_some()
+        }
         Kind::Binary(op, ..) => supports_integer_binary(op, ty),
         Kind::Ternary(TernaryOp::FunnelLeft | TernaryOp::FunnelRight, high, low, amount) => {
             is_word(ty) && (high == low || values.unsigned(amount).is_some())

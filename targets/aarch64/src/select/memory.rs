@@ -1,7 +1,7 @@
 //! Loads, stores and addresses.
 
 use limpid_ir::{Access, BinaryOp, CastOp, GlobalId, GlobalKind, Kind, Ordering, Type, Value};
-use limpid_lower::{AddressBase, AddressMode, Constant};
+use limpid_lower::{AddressBase, AddressMode, AssembledLoad, Constant};
 use limpid_machine::{Address, IndexExtension, Operand, Symbol, VReg};
 
 use super::arithmetic::Factor;
@@ -11,8 +11,6 @@ use crate::immediates::{is_arithmetic, is_offset};
 use crate::opcodes::*;
 use crate::registers::ZERO;
 
-/// Up to this size, a variable is likely to have one field, and so is reached through its page alone.
-const LARGEST_SCALAR: u64 = 16;
 const PAGE_BYTES: u64 = 4096;
 
 impl Matcher<'_, '_> {
@@ -23,6 +21,16 @@ impl Matcher<'_, '_> {
         }
         let address = self.address(address, size);
         self.emit(if access.is_plain() { LOAD } else { LOAD_EXACT }, size, (result, address));
+    }
+
+    pub fn load_bytes(&mut self, result: VReg, load: AssembledLoad) {
+        let AssembledLoad { address, size, is_swapped } = load;
+        let (address, loaded) =
+            (self.address(address, size), if is_swapped { self.temporary(Type::I64) } else { result });
+        self.emit(LOAD, size, (loaded, address));
+        if is_swapped {
+            self.swap_bytes(result, size, loaded);
+        }
     }
 
     pub fn store(&mut self, value: Value, address: Value, access: Access) {
@@ -53,6 +61,11 @@ impl Matcher<'_, '_> {
 
     /// The address of an access of `size` bytes.
     pub fn address(&mut self, address: Value, size: u8) -> Address {
+        if self.is_needed(address)
+            && matches!(self.kind(address), Kind::Offset { index, .. } if !self.kind(index).is_constant())
+        {
+            return Address::new(self.register(address), 0);
+        }
         let mode = self.address_mode(address, |mode| {
             let is_constant_base = !matches!(mode.base, AddressBase::Value(_));
             match mode.index {
@@ -89,7 +102,7 @@ impl Matcher<'_, '_> {
         let (global, types) = (&self.module.globals[id], &self.module.types);
         if let GlobalKind::Variable { ty, .. } = global.kind {
             let align = global.align.unwrap_or_else(|| types.align(ty));
-            if types.size(ty) <= LARGEST_SCALAR && align.at_offset(offset as u64).bytes() >= size.into() {
+            if align.at_offset(offset as u64).bytes() >= size.into() {
                 // Offsets within one unit of alignment are in one page.
                 let page_offset = offset & -(align.bytes().min(PAGE_BYTES) as i32);
                 let symbol = Symbol::Global(id);

@@ -17,6 +17,7 @@ mod memory;
 mod operands;
 mod shuffles;
 mod vectors;
+mod widening;
 
 use std::ops::{Deref, DerefMut};
 
@@ -118,6 +119,7 @@ impl Matcher<'_, '_> {
             Kind::Ternary(_, left, right, addend) => self.multiply_add(result, ty, left, right, addend),
             Kind::ExtractElement(vector, lane) => self.extract_lane(result, ty, vector, lane),
             Kind::InsertElement(vector, element, lane) => self.insert_lane(result, vector, element, lane),
+            Kind::Shuffle(..) if self.widen(result, value) => {}
             Kind::Shuffle(first, second, mask) => self.shuffle(result, ty, first, second, mask),
             Kind::Reduce(op, vector) => self.reduce(result, op, vector),
             Kind::Alloca { count, .. } => {

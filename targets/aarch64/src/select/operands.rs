@@ -1,15 +1,18 @@
 //! What can be folded into an integer operand, and what is known of the bits above a value's width.
 
 use limpid_ir::{BinaryOp, CastOp, InstructionFlags, Kind, ParameterFlags, TernaryOp, Type, UnaryOp, Value, low_mask};
-use limpid_machine::{Operand, VReg};
+use limpid_machine::{Opcode, Operand, RegisterClass, VReg};
+use smallvec::{SmallVec, smallvec};
 
 use super::Matcher;
+use crate::immediates::logical;
 use crate::opcodes::*;
 use crate::registers::ZERO;
 
-/// These two bound the search for clean bits.
+/// These three bound the search for clean bits.
 const DEEPEST_SEARCH: u32 = 3;
 const WIDEST_PHI: usize = 6;
+const LARGEST_WEB: usize = 16;
 
 /// The largest shift of an extended register. Up to here, a shifted operand also costs no time.
 pub const LONGEST_CHEAP_SHIFT: u32 = 4;
@@ -40,9 +43,9 @@ impl Modified {
 /// The forms of one arithmetic operation: with a shifted register, an extended register and an immediate.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Family {
-    pub shifted: limpid_machine::Opcode,
-    pub extended: limpid_machine::Opcode,
-    pub immediate: limpid_machine::Opcode,
+    pub shifted: Opcode,
+    pub extended: Opcode,
+    pub immediate: Opcode,
 }
 
 impl Family {
@@ -60,6 +63,11 @@ impl Family {
             _ => Family::ADDS,
         }
     }
+}
+
+/// The immediate for a narrow mask that can be held only with ones above it.
+pub fn filled_mask(ty: Type, mask: u64) -> Option<i32> {
+    logical(mask | !low_mask(ty.bits()), 4).filter(|_| ty != Type::I1 && logical(mask, 4).is_none())
 }
 
 impl Matcher<'_, '_> {
@@ -240,7 +248,7 @@ impl Matcher<'_, '_> {
             Kind::Cast(op, _) if bits == 32 && op != CastOp::Bit => 64,
             _ if bits == 32 => 32,
             // The instruction writes a W register, so it is clean throughout or not at all.
-            Kind::Binary(And, left, right) if of(right) >= 32 || of(left) >= 32 => 64,
+            Kind::Binary(And, left, right) if self.masks_upper_bits(left, of) || self.masks_upper_bits(right, of) => 64,
             Kind::Binary(Or | Xor, left, right) | Kind::Select(_, left, right) if of(right) >= 32 && of(left) >= 32 => {
                 64
             }
@@ -259,6 +267,39 @@ impl Matcher<'_, '_> {
             }
             _ => 0,
         }
+    }
+
+    /// Whether `and` with a narrow `value` clears the bits above it. `clean_bits` tells for any but a constant.
+    fn masks_upper_bits(&self, value: Value, clean_bits: impl Fn(Value) -> u32) -> bool {
+        self.values
+            .unsigned(value)
+            .map_or_else(|| clean_bits(value) >= 32, |mask| filled_mask(self.ty(value), mask).is_none())
+    }
+
+    /// Whether `value` is a phi whose inputs are all clean up to 64 bits. If so, has their copies keep all those bits.
+    pub fn keep_phi_clean(&mut self, value: Value) -> bool {
+        let values = self.values;
+        let mut web: SmallVec<[Value; LARGEST_WEB]> = smallvec![value];
+        let mut next = 0;
+        while let Some(&member) = web.get(next) {
+            match values.kind(member) {
+                Kind::Phi { values: inputs, .. } if web.len() + inputs.len() <= LARGEST_WEB => {
+                    for &input in &values[inputs] {
+                        if !web.contains(&input) {
+                            web.push(input);
+                        }
+                    }
+                }
+                _ if self.clean_bits(member) == 64 => {}
+                _ => return false,
+            }
+            next += 1;
+        }
+        for member in web {
+            let register = self.register(member);
+            self.machine.values[register].class = RegisterClass::General64;
+        }
+        true
     }
 
     /// The bits of an integer that may be set.

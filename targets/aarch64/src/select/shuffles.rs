@@ -116,13 +116,7 @@ impl Matcher<'_, '_> {
             if let Some(&(opcode, _)) =
                 PERMUTATIONS.iter().find(|row| mask.matches(size, order, |lane| row.1(lane, lanes)))
             {
-                match opcode {
-                    ZIP1 | ZIP2 if size < 8 && self.values.uniform(second) == Some(0) => {
-                        let source = self.register(first);
-                        self.emit(USHLL, size as u8, (result, source, 0, i32::from(opcode == ZIP2)));
-                    }
-                    _ => self.emit_plain(opcode, size as u8, result, [first, second]),
-                }
+                self.emit_plain(opcode, size as u8, result, [first, second]);
                 return true;
             }
             if let Some(&group) = LANE_SIZES

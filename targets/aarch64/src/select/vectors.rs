@@ -16,7 +16,11 @@ impl Matcher<'_, '_> {
     pub fn vector_binary(&mut self, result: VReg, ty: Type, op: BinaryOp, left: Value, right: Value) {
         use BinaryOp::*;
         let size = lane_size(ty);
-        if op.is_commutative() && self.fuse(result, ty, op, right, left) || self.fuse(result, ty, op, left, right) {
+        let orders = [(left, right), (right, left)];
+        let mut orders = orders.into_iter().take(1 + usize::from(op.is_commutative()));
+        if orders.clone().any(|(left, right)| self.widening_binary(result, ty, op, left, right))
+            || orders.any(|(left, right)| self.fuse(result, ty, op, left, right))
+        {
             return;
         }
         let opcode = match op {
@@ -40,9 +44,9 @@ impl Matcher<'_, '_> {
             UnsignedSubtractSaturating => UQSUB,
             ShiftLeft | ShiftRight | ShiftRightSigned => return self.shift_lanes(result, ty, op, left, right),
             SignedMultiplyHigh | UnsignedMultiplyHigh => {
-                let (opcode, sources) =
-                    (if op == SignedMultiplyHigh { SMULL } else { UMULL }, (self.register(left), self.register(right)));
-                let [low, high] = [0, 1].map(|is_upper| self.compute(ty, opcode, size, (sources, is_upper)));
+                let (sources, is_unsigned) = ((self.register(left), self.register(right)), op == UnsignedMultiplyHigh);
+                let [low, high] =
+                    [0, 1].map(|is_upper| self.compute(ty, MULL, size, (sources, is_upper, i32::from(is_unsigned))));
                 return self.emit(UZP2, size, (result, low, high));
             }
             _ => unreachable!("legalisation expands the other operations"),
@@ -61,8 +65,8 @@ impl Matcher<'_, '_> {
             return false;
         };
         match (op, inner) {
-            (Add, Multiply) => self.emit_plain(MLA, size, result, [left, first, second]),
-            (Subtract, Multiply) => self.emit_plain(MLS, size, result, [left, first, second]),
+            (Add, Multiply) if size < 8 => self.emit_plain(MLA, size, result, [left, first, second]),
+            (Subtract, Multiply) if size < 8 => self.emit_plain(MLS, size, result, [left, first, second]),
             (And, Xor) if self.is_all_ones(second) => self.emit_plain(BIC_VECTOR, size, result, [left, first]),
             (Or, Xor) if self.is_all_ones(second) => self.emit_plain(ORN_VECTOR, size, result, [left, first]),
             (Add, ShiftRight | ShiftRightSigned) if let Some(amount) = self.uniform_shift(second) => {
