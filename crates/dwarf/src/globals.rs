@@ -4,7 +4,7 @@
 //! is a `DIGlobalVariableExpression`, which the unit lists and a global may carry.
 
 use gimli::constants as dwarf;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::{Fragment, split_fragment};
 use limpid_ir::metadata::{Key, Node};
 use limpid_ir::{Architecture, GlobalId, List, NodeId, Result};
@@ -63,7 +63,7 @@ impl<'a> DebugWriter<'a> {
         for (variable, expression) in listed.clone().filter(|&(_, expression)| constant(expression).is_some()) {
             constants.entry(variable.id).or_default().push(Part { global: None, expression });
         }
-        let mut done = hashbrown::HashSet::new();
+        let mut done = HashSet::new();
         for (variable, _) in listed.filter(|(variable, _)| done.insert(variable.id)) {
             let entry = self.entry(variable, unit);
             self.describe_pending()?;

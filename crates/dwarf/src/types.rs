@@ -4,7 +4,7 @@ use gimli::write::AttributeValue;
 use gimli::{DwAt, constants as dwarf};
 use limpid_ir::dwarf_names::flag;
 use limpid_ir::metadata::{Field, Key, Node, NodeKind};
-use limpid_ir::{Error, GlobalId, List, Result};
+use limpid_ir::{Error, GlobalId, List, NodeId, Result};
 use limpid_machine::Blob;
 
 use crate::expression::{has_address, push_address, push_constant, push_words};
@@ -66,6 +66,8 @@ impl<'a> DebugWriter<'a> {
                 self.tree.set_nonzero(entry, dwarf::DW_AT_byte_size, byte_size(node));
             }
         }
+        let is_member = is_field(node) || is_static_member(node);
+        self.tree.set_flag(entry, dwarf::DW_AT_artificial, is_member && node.has_flag(flag::ARTIFICIAL));
         self.set_accessibility(entry, node);
         Ok(())
     }
@@ -89,7 +91,6 @@ impl<'a> DebugWriter<'a> {
             self.set_alignment(entry, node);
             self.tree.set_number(entry, dwarf::DW_AT_data_member_location, offset / 8);
         }
-        self.tree.set_flag(entry, dwarf::DW_AT_artificial, node.has_flag(flag::ARTIFICIAL));
         Ok(())
     }
 
@@ -101,7 +102,7 @@ impl<'a> DebugWriter<'a> {
             dwarf::DW_TAG_array_type => return self.describe_array(node, entry),
             dwarf::DW_TAG_variant_part => return self.describe_variant_part(node, entry),
             dwarf::DW_TAG_enumeration_type => self.add_enumerators(node, entry)?,
-            _ => self.add_members(node, entry)?,
+            _ => self.describe_record(node, entry)?,
         }
         let is_declaration = node.has_flag(flag::FORWARD_DECLARATION);
         if node.child(Key::Size).is_some() {
@@ -191,9 +192,27 @@ impl<'a> DebugWriter<'a> {
         Ok(())
     }
 
-    fn add_members(&mut self, node: Node<'a>, entry: Entry) -> Result<()> {
+    /// Creates the entries of a new record's members, before anything can ask for one of them out of turn. lldb lays
+    /// out the virtual table by their order.
+    pub(crate) fn add_members(&mut self, node: Node<'a>, entry: Entry) {
+        let others = [dwarf::DW_TAG_array_type, dwarf::DW_TAG_variant_part, dwarf::DW_TAG_enumeration_type];
+        if others.contains(&stated_tag(node)) {
+            return;
+        }
         self.add_template_parameters(entry, node, Key::TemplateParameters);
-        node.children(Key::Elements).try_for_each(|member| self.add_member(member, entry))?;
+        for member in node.children(Key::Elements) {
+            if is_field(member) {
+                self.add_child(member, entry);
+            } else if is_member_declaration(member) {
+                self.entry_in(member, entry);
+            }
+        }
+    }
+
+    fn describe_record(&mut self, node: Node<'a>, entry: Entry) -> Result<()> {
+        for member in node.children(Key::Elements).filter(|&member| !is_field(member)) {
+            self.add_member(member, entry)?;
+        }
         self.tree.set_flag(entry, dwarf::DW_AT_export_symbols, node.has_flag(flag::EXPORT_SYMBOLS));
         self.refer(entry, dwarf::DW_AT_containing_type, node.child(Key::VtableHolder));
         self.refer(entry, dwarf::DW_AT_specification, node.child(Key::Specification));
@@ -209,12 +228,8 @@ impl<'a> DebugWriter<'a> {
 
     fn add_member(&mut self, member: Node<'a>, parent: Entry) -> Result<()> {
         match (member.kind(), stated_tag(member)) {
-            (NodeKind::DerivedType, dwarf::DW_TAG_member | dwarf::DW_TAG_inheritance | dwarf::DW_TAG_friend)
-                if !is_static_member(member) =>
-            {
-                self.add_child(member, parent)
-            }
-            (NodeKind::DerivedType, _) if is_static_member(member) => self.entry_in(member, parent),
+            _ if is_field(member) => self.add_child(member, parent),
+            _ if is_member_declaration(member) => self.entry_in(member, parent),
             (NodeKind::CompositeType, dwarf::DW_TAG_variant_part) => self.entry_in(member, parent),
             (NodeKind::Subprogram | NodeKind::DerivedType | NodeKind::CompositeType, _) => {
                 self.entry(member, parent.unit)
@@ -339,6 +354,21 @@ fn is_static_member(node: Node) -> bool {
     node.has_flag(flag::STATIC_MEMBER) && matches!(stated_tag(node), dwarf::DW_TAG_member | dwarf::DW_TAG_variable)
 }
 
+/// Whether it is part of one record only, and nothing refers to it.
+fn is_field(node: Node) -> bool {
+    node.kind() == NodeKind::DerivedType
+        && matches!(stated_tag(node), dwarf::DW_TAG_member | dwarf::DW_TAG_inheritance | dwarf::DW_TAG_friend)
+        && !is_static_member(node)
+}
+
+/// Whether it declares a method or static member, to which a definition may refer.
+fn is_member_declaration(node: Node) -> bool {
+    match node.kind() {
+        NodeKind::Subprogram => node.child(Key::Unit).is_none(),
+        kind => kind == NodeKind::DerivedType && is_static_member(node),
+    }
+}
+
 fn is_bit_field(member: Node) -> bool {
     member.has_flag(flag::BIT_FIELD) || !member.number(Key::Offset).is_multiple_of(8)
 }
@@ -348,7 +378,7 @@ fn is_template_parameter(node: Node) -> bool {
 }
 
 /// The types of a signature's parameters. `None` stands for `...`.
-pub(crate) fn parameter_types(signature: Node) -> impl Iterator<Item = Option<limpid_ir::NodeId>> {
+pub(crate) fn parameter_types(signature: Node) -> impl Iterator<Item = Option<NodeId>> {
     signature.child(Key::Types).into_iter().flat_map(|types| types.items().skip(1).map(Field::node))
 }
 

@@ -159,6 +159,9 @@ impl<'a> DebugWriter<'a> {
         self.entries.get(&node.id).copied().unwrap_or_else(|| {
             let entry = self.add_child(node, parent);
             self.entries.insert(node.id, entry);
+            if node.kind() == NodeKind::CompositeType {
+                self.add_members(node, entry);
+            }
             entry
         })
     }
