@@ -128,3 +128,18 @@ pub struct FunctionDebug {
     pub call_sites: Vec<CallSite>,
     pub call_arguments: Vec<CallArgument>,
 }
+
+impl FunctionDebug {
+    pub(crate) fn clear(&mut self) {
+        self.lines.clear();
+        self.scopes.clear();
+        self.ranges.clear();
+        self.variables.clear();
+        self.location_ranges.clear();
+        self.pieces.clear();
+        self.steps.clear();
+        self.labels.clear();
+        self.call_sites.clear();
+        self.call_arguments.clear();
+    }
+}

@@ -217,9 +217,8 @@ impl Lowering<'_> {
         if let Some(slot) = result_slot {
             let mut index = 0;
             return limpid_transform::for_each_part(&self.module.types, self.ty(call.value), |part| {
-                self.require_whole_part(&part);
-                let result = self.part(call.value, index);
-                let load = self.target.load(self, result, part.ty, Address::new(slot, part.offset as i32));
+                let (result, ty) = (self.part(call.value, index), self.memory_type(&part));
+                let load = self.target.load(self, result, ty, Address::new(slot, part.offset as i32));
                 self.push(load);
                 index += 1;
             });

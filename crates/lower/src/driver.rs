@@ -115,6 +115,11 @@ pub fn select(
 }
 
 impl Selection {
+    /// The constants that code uses, in no particular order.
+    pub fn constants(&self) -> impl Iterator<Item = (VReg, crate::Constant)> {
+        self.scratch.constants.iter().map(|(key, &register)| (register, key.1))
+    }
+
     fn reset(&mut self, value_count: usize) {
         self.registers.reset(value_count, None);
         self.slots.reset(value_count, None);
@@ -211,6 +216,12 @@ impl Lowering<'_> {
         match self.kind(value) {
             Kind::Phi { .. } | Kind::Part(..) | Kind::Pack(_) | Kind::LandingPad { .. } => {}
             Kind::Alloca { .. } | Kind::Offset { .. } if is_constant => {}
+            // Unoptimised code keeps every variable's address, as it does for one with a slot.
+            Kind::Alloca { .. } if !self.settings.optimize => {
+                let address = self.register(value);
+                self.machine.kept.push(address);
+                self.target.select(self, value)?;
+            }
             // An instruction that preparation has folded.
             kind if kind.is_constant() => _ = self.register(value),
             kind if is_lifetime_marker(&kind) => {}

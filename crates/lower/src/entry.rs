@@ -66,6 +66,11 @@ impl Lowering<'_> {
                 }
                 self.selection.arguments.push(Argument { parameter, part, ty, home });
             }
+            // A debugger finds an async function's variables from its context, and has no caller to ask for that.
+            if declared.attributes.flags.contains(ParameterFlags::SWIFT_ASYNC) {
+                let context = self.register(parameter);
+                self.machine.kept.push(context);
+            }
             if declared.attributes.flags.contains(ParameterFlags::STRUCT_RETURN)
                 && self.target.call_registers().returned_pointer.is_some()
             {
@@ -196,17 +201,22 @@ impl Lowering<'_> {
         (result, Type::I32)
     }
 
-    /// A result that goes through memory is stored and loaded part by part, which must not touch its neighbours.
-    pub(crate) fn require_whole_part(&mut self, part: &limpid_transform::Part) {
-        let types = &self.module.types;
-        let end = u64::from(part.index + 1) * types.store_size(part.ty);
-        if end > types.size(part.source)
-            || (part.source.is_vector() && part.source.element_bits() != part.ty.element_bits())
-        {
-            let message =
-                format!("a result that is too large for registers cannot contain a {}", types.display(part.source));
-            self.failure.get_or_insert(limpid_ir::Error::new(message));
+    /// The type as which one part of a result goes through memory. It must not reach beyond what it is part of.
+    pub(crate) fn memory_type(&mut self, part: &limpid_transform::Part) -> Type {
+        let (types, size) = (&self.module.types, self.module.types.store_size(part.ty));
+        let room = types.size(part.source).saturating_sub(u64::from(part.index) * size);
+        let has_own_lanes = !part.source.is_vector() || part.source.element_bits() == part.ty.element_bits();
+        match (has_own_lanes, part.ty.is_vector(), room) {
+            (true, ..) if room >= size => return part.ty,
+            (true, true, 8) => return Type::F64,
+            (true, true, 4) => return Type::F32,
+            (true, true, 2) => return Type::HALF,
+            _ => {}
         }
+        let message =
+            format!("a result that is too large for registers cannot contain a {}", types.display(part.source));
+        self.failure.get_or_insert(limpid_ir::Error::new(message));
+        part.ty
     }
 
     pub(crate) fn select_return(&mut self, result: Option<Value>) {
@@ -218,9 +228,8 @@ impl Lowering<'_> {
             (Some(result), Some(pointer)) if !fits => {
                 let mut index = 0;
                 limpid_transform::for_each_part(&self.module.types, signature.result.ty, |part| {
-                    self.require_whole_part(&part);
-                    let source = self.part(result, index);
-                    self.target.store(self, source, part.ty, Address::new(pointer, part.offset as i32));
+                    let (source, ty) = (self.part(result, index), self.memory_type(&part));
+                    self.target.store(self, source, ty, Address::new(pointer, part.offset as i32));
                     index += 1;
                 });
             }

@@ -42,6 +42,7 @@ pub fn finalize_selection(function: &mut MachineFunction) {
             *value = sources[*value];
         }
     }
+    function.kept.iter_mut().for_each(|value| *value = sources[*value]);
     let debug = &mut function.debug;
     for step in &mut debug.steps {
         if let Step::Value(value) = step {

@@ -40,15 +40,6 @@ pub struct State {
     pub slots: Map,
 }
 
-/// A change that an instruction makes to one place.
-#[derive(Clone, Copy, Debug)]
-pub enum Effect {
-    /// The registers are overwritten while the instruction runs.
-    Clobber(RegisterSet),
-    /// The place holds this, or something unknown, once the instruction has finished.
-    Write(Place, Option<VReg>),
-}
-
 #[derive(Default)]
 pub struct Contents {
     maps: Maps,
@@ -202,26 +193,36 @@ impl Contents {
     /// Advances `state` past an instruction.
     #[inline]
     pub fn step(&mut self, function: &MachineFunction, instruction: &MachineInstruction, state: &mut State) {
-        self.run(function, instruction, state, |_, _, _| {});
+        self.begin(function, instruction, state, |_| {});
+        self.complete(function, instruction, state, |_| {});
     }
 
-    /// Advances `state` past an instruction, showing `observe` the state before each effect. Clobbers come first.
+    /// Applies what a call or a sequence overwrites while it runs, and tells `moved` of each value that loses a place.
     #[inline]
-    pub fn run(
+    pub fn begin(
+        &self,
+        function: &MachineFunction,
+        instruction: &MachineInstruction,
+        state: &mut State,
+        mut moved: impl FnMut(VReg),
+    ) {
+        if function.flags(instruction).intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) {
+            let clobbered = self.clobbered(function, instruction, state) & state.occupied;
+            clobbered.iter().filter_map(|register| state.registers[register].take()).for_each(&mut moved);
+            state.occupied -= clobbered;
+        }
+    }
+
+    /// Applies an instruction's results, and tells `moved` of each value that gains or loses a place.
+    #[inline]
+    pub fn complete(
         &mut self,
         function: &MachineFunction,
         instruction: &MachineInstruction,
         state: &mut State,
-        mut observe: impl FnMut(&Contents, &State, Effect),
+        mut moved: impl FnMut(VReg),
     ) {
         let operands = function.operands(instruction);
-        let flags = function.flags(instruction);
-        if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) {
-            let clobbered = self.clobbered(function, instruction, state) & state.occupied;
-            observe(self, state, Effect::Clobber(clobbered));
-            clobbered.iter().for_each(|register| state.registers[register] = None);
-            state.occupied -= clobbered;
-        }
         for &operand in operands.iter().filter(|operand| operand.is_def()) {
             let value = match instruction.opcode {
                 generic::COPY => {
@@ -230,7 +231,7 @@ impl Contents {
                 _ => operand.value(),
             };
             let place = Place::of(function, operand).expect("a definition has a place");
-            observe(self, state, Effect::Write(place, value));
+            [self.read(state, place), value].into_iter().flatten().for_each(&mut moved);
             self.write(state, place, value);
         }
     }

@@ -89,6 +89,8 @@ pub struct MachineFunction {
     pub exception_types: Vec<Option<GlobalId>>,
     /// The blocks that have code, in the order of their addresses.
     pub layout: Vec<MachineBlock>,
+    /// Values that are stored where they are defined, in a slot of their own, so that they never cease to exist.
+    pub kept: Vec<VReg>,
     pub is_allocated: bool,
     pub debug: DebugInfo,
 }
@@ -113,6 +115,7 @@ impl MachineFunction {
             landing_pads: Vec::new(),
             exception_types: Vec::new(),
             layout: Vec::new(),
+            kept: Vec::new(),
             is_allocated: false,
             debug: DebugInfo::default(),
         }

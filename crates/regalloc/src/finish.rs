@@ -11,6 +11,7 @@ use crate::walk::{BlockState, Walk};
 
 impl Walk<'_> {
     pub fn finish(&mut self) {
+        self.pin_kept_values();
         self.assign_slots();
         for &block in &self.liveness.order {
             let BlockState { body, edge, .. } = self.buffers.blocks[block];
@@ -29,6 +30,17 @@ impl Walk<'_> {
                 }
             }
             self.function.blocks[block].instructions = List::since(first, &self.function.instructions);
+        }
+    }
+
+    fn pin_kept_values(&mut self) {
+        for index in 0..self.function.kept.len() {
+            let value = self.function.kept[index];
+            if self.liveness.values[value].block.is_some() {
+                self.reserve_slot(value, self.bytes(value));
+                self.buffers.spills[value].eviction_frequency = f32::INFINITY;
+                self.buffers.spills[self.plan.leaders[value]].accesses = Some(Span { start: 0, end: Point::MAX });
+            }
         }
     }
 

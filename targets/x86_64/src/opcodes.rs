@@ -193,6 +193,8 @@ opcode_table! {
     PSHUFHW [DEF, OTHER, ANY] [] => Register(Fixed(0xf3), 0x0f70);
     PSHUFB [TIED, USE, ANY] [] => Register(Fixed(0x66), 0x0f3800);
     PINSRW [TIED, USE, OTHER, ANY] [] => Register(Fixed(0x66), 0x0fc4);
+    /// `pinsrw` into a register whose other lanes do not matter.
+    LOAD_WORD [DEF] [] => Register(Fixed(0x66), 0x0fc4);
     PEXTRW [DEF, OTHER, USE] [] => Register(Fixed(0x66), 0x0fc5);
     PMULLD [TIED, USE, ANY] [COMMUTES] => Register(Fixed(0x66), 0x0f3840);
     PADD [TIED, USE, ANY] [COMMUTES] => Lanes([0xfc, 0xfd, 0xfe, 0xd4]);

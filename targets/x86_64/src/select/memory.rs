@@ -1,7 +1,7 @@
 //! Addresses, loads, stores and atomics.
 
 use limpid_ir::{Access, AtomicOp, BinaryOp, Kind, Ordering, Type, Value};
-use limpid_lower::{AddressBase, AddressMode, Constant};
+use limpid_lower::{AddressBase, AddressMode};
 use limpid_machine::{Address, MachineInstruction, Operand, Symbol, VReg};
 
 use super::{Select, Source, exact_size, working_size};
@@ -100,10 +100,7 @@ impl Select<'_, '_> {
     pub fn build_load(&mut self, result: VReg, ty: Type, address: Address) -> MachineInstruction {
         match ty.bits() {
             _ if ty.is_integer_or_pointer() => self.machine.build(MOVZX, exact_size(ty), (result, address)),
-            16 => {
-                let unused = self.constant(Type::V8I16, Constant::Undefined);
-                self.machine.build(PINSRW, 2, (result, unused, 0, address))
-            }
+            16 => self.machine.build(LOAD_WORD, 2, (result, 0, address)),
             bits => self.machine.build(VECTOR_LOAD, (bits / 8).next_power_of_two() as u8, (result, address)),
         }
     }

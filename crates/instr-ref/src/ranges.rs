@@ -1,0 +1,488 @@
+//! Walks the final code in order of address, and writes each variable's ranges and each call's arguments.
+//!
+//! A variable is looked at again only when its binding changes, when a value that its location depended on moves,
+//! or when its scope resumes. The cost therefore follows the output, not variables times instructions.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use limpid_ir::expression::Fragment;
+use limpid_ir::graph::Graph;
+use limpid_ir::metadata::{Key as Field, NodeKind};
+use limpid_ir::{Groups, Id, IndexVec, List, Module};
+use limpid_machine::contents::{Contents, State};
+use limpid_machine::debug::{MachineRecord, Step, VariableAddress, VariableDbgInfo, VariableId};
+use limpid_machine::passes::Addresses;
+use limpid_machine::persistent::Map;
+use limpid_machine::{
+    Bank, InstructionId, MCRegister, MachineBlock, MachineFunction, OpcodeFlags, Operand, Symbol, VReg, generic,
+};
+
+use crate::bindings::{Binding, Bindings, Key, decode};
+use crate::resolve::{Recipes, Resolver};
+use crate::scopes::ScopeTree;
+use crate::{
+    CallArgument, CallSite, Callee, FunctionDebug, LocatedLabel, LocatedVariable, LocationRange, Locations, Piece,
+    ScopeId,
+};
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub module: &'a Module,
+    pub function: &'a MachineFunction,
+    pub graph: &'a Graph<MachineBlock>,
+    pub addresses: &'a Addresses,
+    pub scopes: &'a ScopeTree,
+    pub describes_calls: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tracked {
+    scope: Option<ScopeId>,
+    /// The ranges of its scope that have not ended.
+    remaining: List,
+    /// Where its current location began, and its pieces. It has none if they are empty.
+    start: u32,
+    pieces: List,
+    /// Whether it is due to be looked at: now, or when its scope resumes.
+    is_due: bool,
+    has_records: bool,
+    is_entry_value: bool,
+}
+
+/// For each value, a linked list of the variables to look at when it moves.
+#[derive(Default)]
+struct Watches {
+    heads: Vec<Option<u32>>,
+    links: Vec<(VariableId, Option<u32>)>,
+    variables: IndexVec<VariableId, Tracked>,
+    due: Vec<VariableId>,
+}
+
+impl Watches {
+    /// The names of merged values share a few lists, after those of real values and before the frame's.
+    #[inline]
+    fn list_of(&self, value: VReg) -> usize {
+        let real = self.heads.len() - 1 - MCRegister::COUNT;
+        if value.index() < real { value.index() } else { real + (value.index() - real) % MCRegister::COUNT }
+    }
+
+    fn frame_list(&self) -> usize {
+        self.heads.len() - 1
+    }
+
+    #[inline]
+    fn watch(&mut self, list: usize, variable: VariableId) {
+        if self.heads[list].is_none_or(|head| self.links[head as usize].0 != variable) {
+            self.links.push((variable, self.heads[list].replace(self.links.len() as u32)));
+        }
+    }
+
+    #[inline]
+    fn mark(&mut self, variable: VariableId) {
+        if !std::mem::replace(&mut self.variables[variable].is_due, true) {
+            self.due.push(variable);
+        }
+    }
+
+    #[inline]
+    fn moved(&mut self, value: VReg) {
+        self.notify(self.list_of(value));
+    }
+
+    #[inline]
+    fn notify(&mut self, list: usize) {
+        let mut next = self.heads[list].take();
+        while let Some((variable, rest)) = next.map(|link| self.links[link as usize]) {
+            self.mark(variable);
+            next = rest;
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    recipes: Recipes,
+    watches: Watches,
+    bound: IndexVec<Key, Option<Binding>>,
+    sleeping: BinaryHeap<Reverse<(u32, VariableId)>>,
+    last_registers: IndexVec<VReg, MCRegister>,
+    consulted: Vec<VReg>,
+    finished: Vec<(VariableId, (u32, u32, List))>,
+}
+
+struct Tracker<'a> {
+    inputs: Inputs<'a>,
+    contents: &'a mut Contents,
+    bindings: &'a mut Bindings,
+    buffers: &'a mut Buffers,
+    output: &'a mut FunctionDebug,
+    state: State,
+    is_frame_gone: bool,
+}
+
+pub fn track(
+    inputs: Inputs,
+    contents: &mut Contents,
+    bindings: &mut Bindings,
+    buffers: &mut Buffers,
+    output: &mut FunctionDebug,
+) {
+    let Inputs { function, graph, .. } = inputs;
+    let mut tracker =
+        Tracker { inputs, contents, bindings, buffers, output, state: State::default(), is_frame_gone: false };
+    tracker.find_scopes();
+    tracker.place_labels();
+    let variables = &tracker.buffers.watches.variables;
+    let needs_walk =
+        inputs.describes_calls || variables.iter().any(|variable| variable.has_records || variable.is_entry_value);
+    if needs_walk {
+        let Buffers { recipes, watches, .. } = &mut *tracker.buffers;
+        recipes.collect(function);
+        let initial = entry_value_bindings(function, recipes, &watches.variables);
+        let initial =
+            tracker.bindings.prepare(function, &initial, |variable| watches.variables[variable].scope.is_some());
+        tracker.contents.compute(function, graph, &recipes.arguments);
+        tracker.bindings.solve(function, graph, tracker.contents, recipes, initial);
+        tracker.walk();
+    }
+    tracker.list_variables();
+}
+
+/// An entry-value variable is found from the argument itself, for as long as the function has that.
+fn entry_value_bindings(
+    function: &MachineFunction,
+    recipes: &Recipes,
+    variables: &IndexVec<VariableId, Tracked>,
+) -> Vec<(VariableId, Option<Fragment>, Vec<Step>)> {
+    let bindings =
+        function.debug.entry_value_variables().filter(|(_, info)| variables[info.variable].is_entry_value).filter_map(
+            |(register, info)| {
+                let &(_, argument) = recipes.arguments.iter().find(|argument| argument.0 == register)?;
+                let steps = [&[Step::Value(argument)], info.expression.of(&function.debug.steps), &[Step::InMemory]];
+                Some((info.variable, info.fragment, steps.concat()))
+            },
+        );
+    bindings.collect()
+}
+
+impl Tracker<'_> {
+    fn find_scopes(&mut self) {
+        let Inputs { module, function, scopes, .. } = self.inputs;
+        let variables = &mut self.buffers.watches.variables;
+        variables.clear();
+        variables.extend(function.debug.variables.iter().map(|variable| {
+            let node = module.metadata.node(variable.node).get(Field::Scope).node();
+            let scope = node.and_then(|node| scopes.find(&module.metadata, (node, variable.inlined_at)));
+            Tracked {
+                scope,
+                remaining: scope.map_or(List::EMPTY, |scope| self.output.scopes[scope].ranges),
+                ..Tracked::default()
+            }
+        }));
+        for record in &function.debug.records {
+            if let MachineRecord::InstrRef { variable, .. } = record.kind {
+                variables[variable].has_records = true;
+            }
+        }
+        for (_, info) in function.debug.entry_value_variables() {
+            variables[info.variable].is_entry_value =
+                variables[info.variable].scope.is_some() && !variables[info.variable].has_records;
+        }
+        self.buffers.finished.clear();
+    }
+
+    fn place_labels(&mut self) {
+        let Inputs { function, addresses, .. } = self.inputs;
+        let debug = &function.debug;
+        if !debug.records.iter().any(|record| matches!(record.kind, MachineRecord::Label(_))) {
+            return;
+        }
+        let mut is_placed = IndexVec::filled(debug.variables.len(), false);
+        for block in function.blocks.ids().filter(|&block| self.inputs.graph.is_reachable(block)) {
+            for record in &debug.records[debug.records_in(function.blocks[block].positions)] {
+                let MachineRecord::Label(label) = record.kind else { continue };
+                let destination = function.destination(block);
+                let next = function
+                    .instruction_ids(destination)
+                    .find(|&id| destination != block || function.instructions[id].position >= record.position);
+                if let (Some(scope), Some(next), false) =
+                    (self.buffers.watches.variables[label].scope, next, std::mem::replace(&mut is_placed[label], true))
+                {
+                    self.output.labels.push(LocatedLabel {
+                        node: debug.variables[label].node,
+                        scope,
+                        address: addresses.instructions[next].start,
+                    });
+                }
+            }
+        }
+    }
+
+    fn walk(&mut self) {
+        let Inputs { function, addresses, .. } = self.inputs;
+        let Buffers { watches, bound, sleeping, last_registers, .. } = &mut *self.buffers;
+        watches.heads.clear();
+        watches.heads.resize(function.values.len() + MCRegister::COUNT + 1, None);
+        watches.links.clear();
+        watches.due.clear();
+        bound.reset(self.bindings.keys.len(), None);
+        sleeping.clear();
+        last_registers.reset(function.values.len(), MCRegister::NONE);
+        let mut previous = Map::EMPTY;
+        for &block in &function.layout {
+            self.enter_block(block, previous);
+            let mut records = self.bindings.records[block].range().peekable();
+            for id in function.instruction_ids(block) {
+                while let Some(record) = records
+                    .next_if(|&record| function.debug.records[record].position <= function.instructions[id].position)
+                {
+                    self.apply_record(record);
+                }
+                self.run_instruction(id);
+            }
+            records.for_each(|record| self.apply_record(record));
+            previous = self.bindings.exit(block);
+        }
+        self.buffers.watches.variables.ids().for_each(|variable| self.close(variable, addresses.size));
+    }
+
+    fn enter_block(&mut self, block: MachineBlock, previous: Map) {
+        let Buffers { watches, bound, .. } = &mut *self.buffers;
+        self.bindings.maps.for_each_difference(previous, self.bindings.entries[block], |key, _, binding| {
+            bound[Key::new(key as usize)] = decode(binding);
+            watches.mark(self.bindings.keys[Key::new(key as usize)].0);
+        });
+        let entry = self.contents.entry(block);
+        for register in self.state.registers.differences(&entry.registers).iter() {
+            [self.state.registers[register], entry.registers[register]]
+                .into_iter()
+                .flatten()
+                .for_each(|value| watches.moved(value));
+        }
+        self.contents.for_each_moved_slot_value(&self.state, entry, |value| watches.moved(value));
+        self.state = *entry;
+        self.set_frame_gone(false);
+    }
+
+    fn set_frame_gone(&mut self, is_gone: bool) {
+        if std::mem::replace(&mut self.is_frame_gone, is_gone) != is_gone {
+            self.buffers.watches.notify(self.buffers.watches.frame_list());
+        }
+    }
+
+    #[inline]
+    fn apply_record(&mut self, record: usize) {
+        let Some(update) = self.bindings.updates[record] else { return };
+        let Buffers { watches, bound, .. } = &mut *self.buffers;
+        self.bindings.overlaps[update.key].iter().for_each(|&other| bound[other] = None);
+        bound[update.key] = update.binding;
+        watches.mark(self.bindings.keys[update.key].0);
+    }
+
+    #[inline]
+    fn run_instruction(&mut self, id: InstructionId) {
+        let function = self.inputs.function;
+        let (instruction, range) = (&function.instructions[id], self.inputs.addresses.instructions[id].clone());
+        let flags = function.flags(instruction);
+        if flags.contains(OpcodeFlags::EXIT) {
+            self.set_frame_gone(true);
+        }
+        if !range.is_empty() {
+            self.flush(range.start);
+        }
+        if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) || instruction.opcode == generic::TAIL_CALL {
+            let watches = &mut self.buffers.watches;
+            self.contents.begin(function, instruction, &mut self.state, |value| watches.moved(value));
+            self.set_frame_gone(self.is_frame_gone || instruction.opcode == generic::EPILOGUE);
+            // A debugger looks up a caller's frame one byte before the return address. If the callee pops its
+            // arguments, code follows that address, and the call counts as any other sequence.
+            let callee_and_rest = function.operands(instruction).iter().skip_while(|operand| operand.is_def());
+            let is_plain_call = matches!(instruction.opcode, generic::CALL | generic::INVOKE | generic::TAIL_CALL)
+                && callee_and_rest.take(2).last() == Some(&Operand::Immediate(0));
+            if range.len() > 1 {
+                self.flush(if is_plain_call { range.end - 1 } else { range.start + 1 });
+            }
+            if is_plain_call && self.inputs.describes_calls {
+                self.describe_call(id);
+            }
+        }
+        let watches = &mut self.buffers.watches;
+        self.contents.complete(function, instruction, &mut self.state, |value| watches.moved(value));
+    }
+
+    /// Brings every variable that is due up to date, from `address` on.
+    #[inline]
+    fn flush(&mut self, address: u32) {
+        while let Some(&Reverse((_, variable))) = self.buffers.sleeping.peek().filter(|first| first.0.0 <= address) {
+            self.buffers.sleeping.pop();
+            self.buffers.watches.due.push(variable);
+        }
+        while let Some(variable) = self.buffers.watches.due.pop() {
+            let tracked = &mut self.buffers.watches.variables[variable];
+            let ended =
+                tracked.remaining.of(&self.output.ranges).iter().take_while(|range| range.end <= address).count()
+                    as u32;
+            tracked.remaining =
+                List { start: tracked.remaining.start + ended, length: tracked.remaining.length - ended };
+            match tracked.remaining.of(&self.output.ranges).first().map(|range| range.start) {
+                Some(start) if start <= address => {
+                    tracked.is_due = false;
+                    self.update(variable, address);
+                }
+                resumes => {
+                    self.buffers.sleeping.extend(resumes.map(|start| Reverse((start, variable))));
+                    self.close(variable, address);
+                }
+            }
+        }
+    }
+
+    fn close(&mut self, variable: VariableId, address: u32) {
+        let tracked = &mut self.buffers.watches.variables[variable];
+        let pieces = std::mem::take(&mut tracked.pieces);
+        if !pieces.is_empty() && tracked.start < address {
+            self.buffers.finished.push((variable, (tracked.start, address, pieces)));
+        }
+    }
+
+    fn resolver<'s>(&'s mut self, state: Option<&'s State>) -> (Resolver<'s>, &'s Bindings) {
+        let resolver = Resolver {
+            function: self.inputs.function,
+            recipes: &self.buffers.recipes,
+            contents: self.contents,
+            state: state.unwrap_or(&self.state),
+            is_frame_gone: self.is_frame_gone,
+            last_registers: &mut self.buffers.last_registers,
+            consulted: &mut self.buffers.consulted,
+            output: &mut self.output.steps,
+        };
+        (resolver, self.bindings)
+    }
+
+    fn update(&mut self, variable: VariableId, address: u32) {
+        let (first_piece, first_step, tracked) =
+            (self.output.pieces.len(), self.output.steps.len(), self.buffers.watches.variables[variable]);
+        let (prefers_entry_values, mut is_bound) = (tracked.is_entry_value && self.is_frame_gone, false);
+        for key in self.bindings.keys_of[variable].range().map(Key::new) {
+            let Some(binding) = self.buffers.bound[key] else { continue };
+            is_bound = true;
+            let (mut resolver, bindings) = self.resolver(None);
+            if let Some(expression) = resolver.resolve(bindings.expression(binding), prefers_entry_values) {
+                add_piece(self.output, first_piece, Piece { fragment: self.bindings.keys[key].1, expression });
+            }
+        }
+        let Buffers { watches, consulted, .. } = &mut *self.buffers;
+        consulted.drain(..).for_each(|value| watches.watch(watches.list_of(value), variable));
+        let uses_frame = self.output.steps[first_step..].iter().any(|step| matches!(step, Step::CallFrame(_)));
+        if is_bound && (uses_frame || self.is_frame_gone || tracked.is_entry_value) {
+            watches.watch(watches.frame_list(), variable);
+        }
+        let (pieces, output) = (List::since(first_piece, &self.output.pieces), &mut *self.output);
+        let spelled = |pieces: List| {
+            pieces.of(&output.pieces).iter().map(|piece| (piece.fragment, piece.expression.of(&output.steps)))
+        };
+        if spelled(pieces).eq(spelled(tracked.pieces)) {
+            output.pieces.truncate(first_piece);
+            return output.steps.truncate(first_step);
+        }
+        self.close(variable, address);
+        let tracked = &mut self.buffers.watches.variables[variable];
+        (tracked.start, tracked.pieces) = (address, pieces);
+    }
+
+    /// Runs once the call's clobbers have been applied, so that what it finds lasts throughout the call.
+    fn describe_call(&mut self, id: InstructionId) {
+        let Inputs { module, function, addresses, scopes, .. } = self.inputs;
+        let instruction = &function.instructions[id];
+        let is_tail = instruction.opcode == generic::TAIL_CALL;
+        // A tail call leaves no register of the caller's.
+        let nothing = is_tail.then(State::default);
+        let value_of = |tracker: &mut Self, value: VReg| {
+            let expression =
+                tracker.resolver(nothing.as_ref()).0.resolve(&[Step::Value(value), Step::ZeroExtend(64)], false);
+            tracker.buffers.consulted.clear();
+            expression
+        };
+        let mut uses = function.operands(instruction).iter().filter(|operand| !operand.is_def());
+        let callee = match *uses.next().expect("a call has a callee") {
+            Operand::Symbol(symbol) if let Symbol::Global(global) = function.symbols[symbol].0 => {
+                Callee::Direct(global)
+            }
+            Operand::Register { value, .. } => Callee::Indirect(value_of(self, value).unwrap_or_default()),
+            _ => Callee::Runtime,
+        };
+        let first = self.output.call_arguments.len();
+        for &operand in uses.filter(|_| callee != Callee::Runtime) {
+            if let Operand::Register { value, register, .. } = operand
+                && (register.bank() == Bank::General || function.values[value].class.bytes() <= 8)
+                && let Some(expression) = value_of(self, value)
+            {
+                self.output.call_arguments.push(CallArgument { register, expression });
+            }
+        }
+        let location = instruction.location.map(|location| module.metadata.location(location));
+        let scope = location
+            .and_then(|location| scopes.find(&module.metadata, (location.scope, location.inlined_at)))
+            .unwrap_or(ScopeId::FIRST);
+        let arguments = List::since(first, &self.output.call_arguments);
+        self.output.call_sites.push(CallSite {
+            scope,
+            addresses: addresses.instructions[id].clone(),
+            is_tail,
+            callee,
+            arguments,
+        });
+    }
+
+    fn list_variables(&mut self) {
+        let Inputs { module, function, .. } = self.inputs;
+        let (debug, output) = (&function.debug, &mut *self.output);
+        let ranges = Groups::new(debug.variables.len(), self.buffers.finished.iter().copied());
+        let homes = Groups::new(debug.variables.len(), debug.variable_info.iter().map(|info| (info.variable, *info)));
+        for (variable, tracked) in self.buffers.watches.variables.entries() {
+            let node = debug.variables[variable].node;
+            let Some(scope) = tracked.scope.filter(|_| module.metadata.node(node).kind() == NodeKind::LocalVariable)
+            else {
+                continue;
+            };
+            let locations = if tracked.has_records || tracked.is_entry_value || homes[variable].is_empty() {
+                let ranges = ranges[variable]
+                    .iter()
+                    .map(|&(start, end, pieces)| LocationRange { addresses: start..end, pieces });
+                Locations::Ranges(List::append(&mut output.location_ranges, ranges))
+            } else {
+                Locations::Everywhere(slot_pieces(function, &homes[variable], output))
+            };
+            output.variables.push(LocatedVariable { node, scope, locations });
+        }
+    }
+}
+
+/// `homes` are in order of their fragments.
+fn slot_pieces(function: &MachineFunction, homes: &[VariableDbgInfo], output: &mut FunctionDebug) -> List {
+    let first = output.pieces.len();
+    for home in homes {
+        let VariableAddress::StackSlot(slot) = home.address else { continue };
+        let start = output.steps.len();
+        output.steps.push(Step::CallFrame(function.frame.objects[slot].offset));
+        home.expression.of(&function.debug.steps).iter().for_each(|step| step.fold_into(&mut output.steps, start));
+        output.steps.push(Step::InMemory);
+        add_piece(output, first, Piece { fragment: home.fragment, expression: List::since(start, &output.steps) });
+    }
+    List::since(first, &output.pieces)
+}
+
+/// Appends a piece, or extends the one before if it continues that in the frame.
+fn add_piece(output: &mut FunctionDebug, first: usize, piece: Piece) {
+    if let Some(Piece { fragment: Some(last), expression }) = output.pieces[first..].last_mut()
+        && let Some(next) = piece.fragment.filter(|next| next.offset == last.end() && last.size.is_multiple_of(8))
+        && let &[Step::CallFrame(start), Step::InMemory] = expression.of(&output.steps)
+        && piece.expression.of(&output.steps)
+            == [Step::CallFrame(start.wrapping_add((last.size / 8) as i32)), Step::InMemory]
+    {
+        last.size += next.size;
+    } else {
+        output.pieces.push(piece);
+    }
+}
