@@ -111,7 +111,7 @@ impl<'a> DebugWriter<'a> {
         match part.global.filter(|_| constant(part.expression).is_none()) {
             None => {}
             Some(global) if self.module.globals[global].thread_local.is_none() => push_address(&mut blob, global),
-            // AArch64 linkers reject the relocation for this in debug sections.
+            // GNU ld rejects the relocation that AArch64 would need, so LLVM writes no location either.
             Some(_) if self.module.triple.architecture() == Architecture::AArch64 => return None,
             Some(global) => {
                 blob.bytes.push(dwarf::DW_OP_const8u.0);
