@@ -1,0 +1,1 @@
+//! Limpid's integration tests.
