@@ -3,7 +3,7 @@
 use limpid_instr_ref::{Analysis, FunctionDebug};
 use limpid_ir::verify::{VerifiedMetadata, verify_function};
 use limpid_ir::{Error, Function, GlobalId, Module, Result};
-use limpid_lower::{Selection, TargetLegality};
+use limpid_lower::{Selection, Settings, TargetLegality};
 use limpid_machine::passes::{self, Addresses};
 use limpid_machine::{Code, Flow, MachineFunction};
 use limpid_reader::Bodies;
@@ -11,7 +11,10 @@ use limpid_regalloc::Allocator;
 use limpid_transform::Legalizer;
 
 use crate::target::Target;
-use crate::{Options, Pass};
+use crate::{Options, Pass, Stop};
+
+/// How often a function is compiled to find out which of its values must be kept.
+const MOST_TRIALS: usize = 3;
 
 /// What all workers share. None of it changes while they run.
 pub struct Job<'a> {
@@ -41,7 +44,7 @@ pub enum Outcome<'a> {
     /// The pipeline was stopped before selection, and the worker's `function` is the result.
     Ir,
     Mir(&'a MachineFunction),
-    Code(Code, Option<&'a FunctionDebug>),
+    Code(Code, &'a MachineFunction, Option<&'a FunctionDebug>),
 }
 
 impl Worker {
@@ -54,68 +57,83 @@ impl Worker {
     /// Compiles the function that has just been read.
     pub fn compile(&mut self, job: &Job, target: Target) -> Result<Outcome<'_>> {
         let (module, options, function) = (job.module, job.options, &mut self.function);
-        let (description, settings) =
-            (target.instructions.description(), target.settings(module, function.id, options));
-        let machine = self.machine.get_or_insert_with(|| MachineFunction::new(function.id, description));
+        let settings = target.settings(module, function.id, options);
         let has_debug_info = limpid_instr_ref::has_debug_info(module, function.id);
-
+        let keeps_variables = options.keep_variables && has_debug_info;
         macro_rules! run {
             ($pass:ident, $body:expr) => {
                 if options.stop.is_some_and(|stop| !stop.allows(Pass::$pass)) {
-                    return Ok(if Pass::$pass <= Pass::Select { Outcome::Ir } else { Outcome::Mir(machine) });
+                    return Ok(Outcome::Ir);
                 }
                 self.pass = Some(Pass::$pass);
                 $body;
-                if options.verify && Pass::$pass >= Pass::Select {
+            };
+        }
+
+        let legality = TargetLegality(target.selector, settings.features);
+        run!(TrackAssignments, limpid_instr_ref::track_assignments(module, function));
+        run!(Legalize, self.legalizer.run(module, function, &legality, settings.optimize)?);
+        run!(KeepVariables, keeps_variables.then(|| limpid_instr_ref::store_merged_variables(module, function)));
+        run!(Select, limpid_lower::prepare(module, function, settings, &mut self.selection));
+
+        // What must be kept is what a trial loses. Keeping it changes the code a little, so that may lose more.
+        self.selection.kept.clear();
+        for _ in 0..if keeps_variables { MOST_TRIALS } else { 0 } {
+            self.generate(job, target, settings, None)?;
+            let (known, mut lost) = (self.selection.kept.len(), self.analysis.lost_values().collect::<Vec<_>>());
+            lost.retain(|value| self.selection.kept.binary_search(value).is_err());
+            self.selection.kept.extend(lost);
+            self.selection.kept.sort_unstable();
+            if self.selection.kept.len() == known {
+                break;
+            }
+        }
+        let code = self.generate(job, target, settings, options.stop)?;
+        let machine = self.machine.as_ref().expect("selection has run");
+        Ok(code.map_or(Outcome::Mir(machine), |code| Outcome::Code(code, machine, has_debug_info.then(|| self.analysis.output()))))
+    }
+
+    /// Runs the passes from selection on. There is no code if they are stopped.
+    fn generate(&mut self, job: &Job, target: Target, settings: Settings, stop: Option<Stop>) -> Result<Option<Code>> {
+        let (module, function, optimize) = (job.module, &self.function, settings.optimize);
+        let description = target.instructions.description();
+        let machine = self.machine.get_or_insert_with(|| MachineFunction::new(function.id, description));
+        let has_debug_info = limpid_instr_ref::has_debug_info(module, function.id);
+        macro_rules! run {
+            ($pass:ident $(if $condition:expr)?, $body:expr) => {
+                if stop.is_some_and(|stop| !stop.allows(Pass::$pass)) {
+                    return Ok(None);
+                }
+                self.pass = Some(Pass::$pass);
+                if true $(&& $condition)? {
+                    $body;
+                }
+                if job.options.verify {
                     check(machine).map_err(|problem| internal_error(module, function.id, self.pass, &problem))?;
                 }
             };
         }
 
-        run!(TrackAssignments, limpid_instr_ref::track_assignments(module, function));
-        run!(
-            Legalize,
-            self.legalizer.run(
-                module,
-                function,
-                &TargetLegality(target.selector, settings.features),
-                settings.optimize
-            )?
-        );
-        run!(Select, {
-            limpid_lower::prepare(module, function, settings, &mut self.selection);
-            limpid_lower::select(module, function, target.selector, settings, &mut self.selection, machine)?
-        });
-        run!(
-            InstrRef,
-            if has_debug_info {
-                self.analysis.emit_records(module, function, &self.selection, settings.optimize, machine);
-            }
-        );
+        run!(Select, limpid_lower::select(module, function, target.selector, settings, &mut self.selection, machine)?);
+        run!(InstrRef if has_debug_info, self.analysis.emit_records(module, function, &self.selection, optimize, machine));
         run!(FinalizeSelection, limpid_lower::finalize_selection(machine));
         let mut flow = Flow::new(machine);
-        run!(Allocate, self.allocator.run(machine, &flow, settings.optimize));
-        run!(
-            DuplicateTails,
-            if settings.optimize && passes::duplicate_tails(machine, &flow) {
-                flow = Flow::new(machine);
-            }
-        );
-        run!(InsertFrame, passes::insert_frame(machine, target.instructions, &flow, settings.optimize)?);
-        run!(Peephole, target.instructions.peephole(machine));
-        run!(LayOutBlocks, passes::lay_out_blocks(machine, &flow, settings.optimize));
-        if options.stop.is_some() {
-            return Ok(Outcome::Mir(machine));
+        run!(Allocate, self.allocator.run(machine, &flow, optimize));
+        run!(DuplicateTails if optimize, passes::duplicate_tails(machine, &mut flow));
+        run!(InsertFrame, passes::insert_frame(machine, target.instructions, &flow, optimize)?);
+        run!(Peephole if optimize, target.instructions.peephole(machine));
+        run!(LayOutBlocks, passes::lay_out_blocks(machine, &flow, optimize));
+        if stop.is_some() {
+            return Ok(None);
         }
 
         self.pass = None;
         let align = module.globals[function.id].align.unwrap_or_default().max(description.function_align);
         let code = passes::assemble(machine, target.instructions, align, &mut self.addresses)?;
-        if !has_debug_info {
-            return Ok(Outcome::Code(code, None));
+        if has_debug_info {
+            self.analysis.locate(module, machine, &flow.graph, &self.addresses, optimize);
         }
-        let debug = self.analysis.locate(module, machine, &flow.graph, &self.addresses, settings.optimize);
-        Ok(Outcome::Code(code, Some(debug)))
+        Ok(Some(code))
     }
 }
 
