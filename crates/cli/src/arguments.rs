@@ -39,6 +39,10 @@ pub struct Arguments {
     #[arg(long, visible_alias = "filetype", value_name = "KIND")]
     emit: Option<Kind>,
 
+    /// Spend stores so that every value that the IR gives a variable stays visible
+    #[arg(long)]
+    keep_variables: bool,
+
     /// Write the IR or MIR as it is after this pass
     #[arg(long, value_name = "PASS", value_parser = pass_parser())]
     stop_after: Option<Pass>,
@@ -94,6 +98,8 @@ enum Kind {
     Obj,
     /// A listing, with source lines and variable locations as comments
     Asm,
+    /// Each function's stack slots, with the variables in them
+    FrameLayout,
     /// Machine IR
     Mir,
     /// LLVM IR
@@ -182,11 +188,13 @@ impl Arguments {
             Frames::All => FramePointer::Always,
         };
         (options.function_sections, options.data_sections) = (self.function_sections, self.data_sections);
+        options.keep_variables = self.keep_variables;
         options.verify = self.verify_machineinstrs;
         options.stop = self.stop_after.map(Stop::After).or(self.stop_before.map(Stop::Before));
         options.emit = match self.emit {
             None | Some(Kind::Obj) => Emit::Object,
             Some(Kind::Asm) => Emit::Listing,
+            Some(Kind::FrameLayout) => Emit::FrameLayout,
             Some(Kind::Mir) => Emit::Mir,
             Some(Kind::Ir) => Emit::Ir,
             Some(Kind::Null) => Emit::Nothing,

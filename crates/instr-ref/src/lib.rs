@@ -13,7 +13,9 @@
 
 mod assignments;
 mod bindings;
+mod checker;
 mod emit;
+mod keep;
 mod lines;
 mod output;
 mod ranges;
@@ -21,9 +23,11 @@ mod resolve;
 mod scopes;
 
 pub use assignments::track_assignments;
+pub use checker::check_locations;
+pub use keep::store_merged_variables;
 use limpid_ir::dwarf_names::emission;
 use limpid_ir::graph::Graph;
-use limpid_ir::{Function, GlobalId, Module};
+use limpid_ir::{Function, GlobalId, Module, Value};
 use limpid_lower::Selection;
 use limpid_machine::contents::Contents;
 use limpid_machine::passes::Addresses;
@@ -50,6 +54,15 @@ pub struct Analysis {
 }
 
 impl Analysis {
+    /// What the last call of [`Analysis::locate`] found.
+    pub fn output(&self) -> &FunctionDebug {
+        &self.output
+    }
+
+    /// The IR values that it could not find, or only as entry values, while a variable in scope had them.
+    pub fn lost_values(&self) -> impl Iterator<Item = Value> {
+        self.emitter.names().filter(|&(_, name)| self.tracker.is_lost(name)).map(|(value, _)| value)
+    }
     pub fn emit_records(
         &mut self,
         module: &Module,

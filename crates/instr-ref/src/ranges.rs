@@ -108,7 +108,14 @@ pub struct Buffers {
     sleeping: BinaryHeap<Reverse<(u32, VariableId)>>,
     last_registers: IndexVec<VReg, MCRegister>,
     consulted: Vec<VReg>,
+    lost: IndexVec<VReg, bool>,
     finished: Vec<(VariableId, (u32, u32, List))>,
+}
+
+impl Buffers {
+    pub fn is_lost(&self, value: VReg) -> bool {
+        self.lost.get(value.index()) == Some(&true)
+    }
 }
 
 struct Tracker<'a> {
@@ -190,6 +197,7 @@ impl Tracker<'_> {
                 variables[info.variable].scope.is_some() && !variables[info.variable].has_records;
         }
         self.buffers.finished.clear();
+        self.buffers.lost.clear();
     }
 
     fn place_labels(&mut self) {
@@ -368,7 +376,21 @@ impl Tracker<'_> {
             let Some(binding) = self.buffers.bound[key] else { continue };
             is_bound = true;
             let (mut resolver, bindings) = self.resolver(None);
-            if let Some(expression) = resolver.resolve(bindings.expression(binding), prefers_entry_values) {
+            let resolved = resolver.resolve(bindings.expression(binding), prefers_entry_values);
+            let asks_caller = |expression: List| {
+                expression.of(&self.output.steps).iter().any(|step| matches!(step, Step::EntryValue(_)))
+            };
+            if !self.is_frame_gone && resolved.is_none_or(asks_caller) {
+                for &step in self.bindings.expression(binding) {
+                    match step {
+                        Step::Value(value) if value.index() < self.inputs.function.values.len() => {
+                            *self.buffers.lost.grow_to(value) = true
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            if let Some(expression) = resolved {
                 add_piece(self.output, first_piece, Piece { fragment: self.bindings.keys[key].1, expression });
             }
         }

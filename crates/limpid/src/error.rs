@@ -24,11 +24,7 @@ pub struct Position {
 impl Error {
     pub(crate) fn new(error: &limpid_ir::Error, input: &[u8]) -> Error {
         let position = error.offset().map(|offset| limpid_reader::locate(input, offset));
-        let position = position.map(|found| Position {
-            line: found.line as usize,
-            column: found.column as usize,
-            text: found.text,
-        });
+        let position = position.map(|found| Position { line: found.line, column: found.column, text: found.text });
         Error { message: error.message().to_owned(), position }
     }
 

@@ -14,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod error;
+mod frame_layout;
 mod listing;
 mod module;
 mod options;

@@ -49,10 +49,13 @@ fn relocation_text(module: &Module, code: &Code, relocation: &Relocation) -> Str
     if relocation.addend == 0 { name } else { format!("{name}{:+}", relocation.addend) }
 }
 
+/// Escaping keeps a name with a line break in it on its own line.
+pub fn escaped(name: Option<&[u8]>) -> String {
+    String::from_utf8_lossy(name.unwrap_or(b"?")).escape_debug().to_string()
+}
+
 /// What to say before each address, in order.
 fn comments(module: &Module, description: &Description, debug: &FunctionDebug) -> Vec<(u32, String)> {
-    // Escaping keeps a name with a line break in it inside its comment.
-    let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or(b"?")).escape_debug().to_string();
     let place = |pieces: List| {
         separated(pieces.of(&debug.pieces).iter().map(|piece| {
             let bits = piece.fragment.map(|fragment| format!("bits {}..{} ", fragment.offset, fragment.end()));
@@ -66,10 +69,10 @@ fn comments(module: &Module, description: &Description, debug: &FunctionDebug) -
     let mut comments = Vec::new();
     for row in &debug.lines {
         let file = module.metadata.node(row.scope).child(Key::File).and_then(|file| file.text(Key::Filename));
-        comments.push((row.address, format!("{}:{}:{}", text(file), row.line, row.column)));
+        comments.push((row.address, format!("{}:{}:{}", escaped(file), row.line, row.column)));
     }
     for variable in &debug.variables {
-        let name = text(module.metadata.node(variable.node).text(Key::Name));
+        let name = escaped(module.metadata.node(variable.node).text(Key::Name));
         match variable.locations {
             Locations::Everywhere(pieces) => comments.push((0, format!("{name} is {} throughout", place(pieces)))),
             Locations::Ranges(ranges) => comments.extend(ranges.of(&debug.location_ranges).iter().map(|range| {

@@ -14,12 +14,10 @@ use limpid_object::CompiledFunction;
 
 use crate::pipeline::{Job, Outcome, Worker, internal_error};
 use crate::target::{self, Target};
-use crate::{Emit, Options, Pass, RelocationModel, Stop, VERSION, listing};
+use crate::{Emit, Options, Pass, RelocationModel, Stop, VERSION, frame_layout, listing};
 
 /// Enough for the recursion that `limits::NESTING` allows.
 const WORKER_STACK_BYTES: usize = 16 << 20;
-/// gimli recurses on the depth of scopes, which inlining can make very great. Untouched pages cost nothing.
-const DWARF_STACK_BYTES: usize = 256 << 20;
 /// Starting a thread costs more than compiling a smaller input does.
 const BYTES_PER_THREAD: usize = 32 << 10;
 
@@ -27,11 +25,7 @@ pub fn compile_on_threads(input: &[u8], options: &Options) -> Result<Vec<u8>> {
     let wanted = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
     let threads = wanted.min(1 + input.len() / BYTES_PER_THREAD);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build();
-    pool.map_err(thread_error)?.install(|| compile(input, options))
-}
-
-fn thread_error(error: impl std::fmt::Display) -> Error {
-    Error::new(format!("cannot start a thread: {error}"))
+    pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?.install(|| compile(input, options))
 }
 
 fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>> {
@@ -46,7 +40,7 @@ fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>> {
     let job = Job { module: &module, bodies: &bodies, metadata: &metadata, options: &options };
     let output = match options.stop {
         Some(stop) if !stop.allows(Pass::Select) => write_ir(&job, stop)?,
-        None if options.emit != Emit::Listing => write_object(&job)?,
+        None if matches!(options.emit, Emit::Object | Emit::Nothing) => write_object(&job)?,
         _ => write_text(&job)?,
     };
     Ok(if options.emit == Emit::Nothing { Vec::new() } else { output })
@@ -60,7 +54,10 @@ fn write_ir(job: &Job, stop: Stop) -> Result<Vec<u8>> {
         target.map(|target| worker.compile(job, target)).transpose()?;
         Ok(worker.function.clone())
     };
-    for_each_function(job, work, |function| Ok(functions.push(function)))?;
+    for_each_function(job, work, |function| {
+        functions.push(function);
+        Ok(())
+    })?;
     Ok(display_module(job.module, &functions).to_string().into_bytes())
 }
 
@@ -73,13 +70,19 @@ fn write_text(job: &Job) -> Result<Vec<u8>> {
         }
         Ok(match worker.compile(job, target)? {
             Outcome::Mir(function) => format!("{}\n", display_function(module, function)),
-            Outcome::Code(code, debug) => {
+            Outcome::Code(_, function, debug) if job.options.emit == Emit::FrameLayout => {
+                format!("{}\n", frame_layout::display(module, function, debug))
+            }
+            Outcome::Code(code, _, debug) => {
                 format!("{}\n", listing::display(module, target.instructions, id, &code, debug))
             }
             Outcome::Ir => unreachable!("selection runs"),
         })
     };
-    for_each_function(job, work, |function| Ok(text.extend(function.into_bytes())))?;
+    for_each_function(job, work, |function| {
+        text.extend(function.into_bytes());
+        Ok(())
+    })?;
     Ok(text)
 }
 
@@ -91,10 +94,13 @@ fn write_object(job: &Job) -> Result<Vec<u8>> {
         if !module.globals[id].is_defined() {
             return Ok(None);
         }
-        let Outcome::Code(code, debug) = worker.compile(job, target)? else { unreachable!("all passes run") };
+        let Outcome::Code(code, _, debug) = worker.compile(job, target)? else { unreachable!("all passes run") };
         let prepared = debug
             .map(|debug| limpid_dwarf::prepare_function(module, description, id, code.text.bytes.len() as u32, debug));
-        Ok(Some((CompiledFunction { id, exception_table: limpid_dwarf::exception_table(&code), code }, prepared)))
+        Ok(Some((
+            CompiledFunction { id, exception_table: limpid_dwarf::exception_table(&code), code: *code },
+            prepared,
+        )))
     };
     for_each_function(job, work, |result: Option<(CompiledFunction, Option<PreparedFunction>)>| {
         let Some((function, prepared)) = result else { return Ok(()) };
@@ -106,11 +112,7 @@ fn write_object(job: &Job) -> Result<Vec<u8>> {
         description,
         functions.iter().map(|function| (function.id, &function.code)),
     )?;
-    let mut sections = std::thread::scope(|scope| {
-        let writer =
-            std::thread::Builder::new().stack_size(DWARF_STACK_BYTES).spawn_scoped(scope, || debug_writer.finish());
-        writer.map_err(thread_error)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })?;
+    let mut sections = debug_writer.finish()?;
     sections.push((limpid_machine::InfoSection::Unwind, unwind));
     let object_options = limpid_object::Options {
         function_sections: options.function_sections,

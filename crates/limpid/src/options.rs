@@ -28,6 +28,8 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// Whether to check machine code after each pass, and to check its allocation and its variable locations.
     pub verify: bool,
+    /// Whether to spend stores so that every value that the IR gives a variable stays visible throughout its scope.
+    pub keep_variables: bool,
     /// What to produce.
     pub emit: Emit,
     /// Ends the pipeline early. The output is then the IR or MIR at that point, unless `emit` is [`Emit::Nothing`].
@@ -69,7 +71,7 @@ pub enum FramePointer {
     Always,
 }
 
-/// What [`compile`](crate::compile) returns. The three kinds of text are for people, and may change.
+/// What [`compile`](crate::compile) returns. The kinds of text are for people, and may change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Emit {
@@ -78,6 +80,8 @@ pub enum Emit {
     Object,
     /// A listing of the code, with source lines and variable locations as comments.
     Listing,
+    /// A table of each function's stack slots, with the variables in them.
+    FrameLayout,
     /// Machine IR.
     Mir,
     /// LLVM IR, as it was read.
@@ -125,6 +129,7 @@ macro_rules! passes {
 passes! {
     TrackAssignments "track-assignments" "Chooses between each variable's memory and its last value",
     Legalize "legalize" "Splits and expands the types and operations that the target lacks",
+    KeepVariables "keep-variables" "Gives a slot to variables that paths disagree on, if variables are to be kept",
     Select "isel" "Selects machine instructions",
     InstrRef "instr-ref" "Writes DBG_PHI, DBG_INSTR_REF and recipes",
     FinalizeSelection "finalize-isel" "Removes the copies that selection left",

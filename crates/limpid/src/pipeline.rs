@@ -44,7 +44,7 @@ pub enum Outcome<'a> {
     /// The pipeline was stopped before selection, and the worker's `function` is the result.
     Ir,
     Mir(&'a MachineFunction),
-    Code(Code, &'a MachineFunction, Option<&'a FunctionDebug>),
+    Code(Box<Code>, &'a MachineFunction, Option<&'a FunctionDebug>),
 }
 
 impl Worker {
@@ -90,7 +90,9 @@ impl Worker {
         }
         let code = self.generate(job, target, settings, options.stop)?;
         let machine = self.machine.as_ref().expect("selection has run");
-        Ok(code.map_or(Outcome::Mir(machine), |code| Outcome::Code(code, machine, has_debug_info.then(|| self.analysis.output()))))
+        Ok(code.map_or(Outcome::Mir(machine), |code| {
+            Outcome::Code(Box::new(code), machine, has_debug_info.then(|| self.analysis.output()))
+        }))
     }
 
     /// Runs the passes from selection on. There is no code if they are stopped.
@@ -132,6 +134,10 @@ impl Worker {
         let code = passes::assemble(machine, target.instructions, align, &mut self.addresses)?;
         if has_debug_info {
             self.analysis.locate(module, machine, &flow.graph, &self.addresses, optimize);
+            if job.options.verify && std::env::var_os("LIMPID_TRIAL").is_some() {
+                limpid_instr_ref::check_locations(module, machine, &self.addresses, self.analysis.output())
+                    .map_err(|problem| internal_error(module, function.id, None, &problem))?;
+            }
         }
         Ok(Some(code))
     }

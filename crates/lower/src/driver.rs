@@ -40,6 +40,8 @@ pub struct Selection {
     /// The allocas that share their slot with another, and so own it only between their lifetime markers.
     pub shared_allocas: Vec<Value>,
     pub arguments: Vec<Argument>,
+    /// Set by the caller: values to compute, and to keep in memory, whether or not the code needs them.
+    pub kept: Vec<Value>,
     /// For each IR block, the one that preparation split it off from, or itself.
     pub(crate) origins: IndexVec<Block, Block>,
     pub(crate) needed_parts: IndexVec<VReg, bool>,
@@ -66,7 +68,7 @@ pub fn select(
     machine.reset(function.id);
     let (mut scratch, origins) = (std::mem::take(&mut selection.scratch), std::mem::take(&mut selection.origins));
     let graph = function.graph();
-    count_uses(function, &graph.reverse_postorder, &mut scratch.usage);
+    count_uses(function, &graph.reverse_postorder, &selection.kept, &mut scratch.usage);
     limpid_ir::clear_map(&mut scratch.constants);
     limpid_ir::clear_map(&mut scratch.partial_constants);
     scratch.pending.clear();
@@ -94,6 +96,7 @@ pub fn select(
     lowering.describe_frame()?;
     let parameters = lowering.assign_parameters();
     slots::assign_slots(&mut lowering, &graph);
+    let kept_phis = lowering.request_kept_values();
     let arguments = lowering.edge_arguments(&graph);
     lowering.build_blocks(&graph, &arguments)?;
     for &block in graph.reverse_postorder.iter().rev() {
@@ -103,6 +106,8 @@ pub fn select(
             Block::FIRST => lowering.receive_parameters(&parameters),
             _ => lowering.copy_phis(&graph, &arguments, block),
         }
+        // A parameter that nothing reads would not be passed.
+        kept_phis[block].iter().for_each(|&phi| lowering.emit(generic::BARRIER, 0, phi));
         let Scratch { pending, reversed, .. } = &mut *lowering.scratch;
         lowering.machine.set_instructions(machine_block(block), pending.drain(..).chain(reversed.drain(..).rev()));
     }
@@ -182,6 +187,22 @@ impl Lowering<'_> {
         };
         frame.returns_twice = self.function.order.iter().any(returns_twice);
         Ok(())
+    }
+
+    /// Returns those that are phis, by block.
+    fn request_kept_values(&mut self) -> limpid_ir::Groups<Block, VReg> {
+        let mut phis = Vec::new();
+        for index in 0..self.selection.kept.len() {
+            let value = self.selection.kept[index];
+            let (kind, block) = (self.kind(value), self.scratch.usage[value].block);
+            // An operation in no block has been deleted.
+            if block.is_some() || matches!(kind, Kind::Parameter(_) | Kind::Part(..)) {
+                let register = self.register(value);
+                self.machine.kept.push(register);
+                phis.extend(block.filter(|_| matches!(kind, Kind::Phi { .. })).map(|block| (block, register)));
+            }
+        }
+        limpid_ir::Groups::new(self.function.blocks.len(), phis.iter().copied())
     }
 
     fn select_block(&mut self, block: Block, arguments: &EdgeArguments) -> Result<()> {

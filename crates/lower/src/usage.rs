@@ -16,7 +16,7 @@ pub fn is_lifetime_marker(kind: &Kind) -> bool {
     matches!(kind, Kind::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _))
 }
 
-pub fn count_uses(function: &Function, blocks: &[Block], usage: &mut IndexVec<Value, Usage>) {
+pub fn count_uses(function: &Function, blocks: &[Block], kept: &[Value], usage: &mut IndexVec<Value, Usage>) {
     let values = &function.values;
     usage.reset(values.count(), Usage::default());
     let mut work = Vec::with_capacity(function.order.len());
@@ -34,6 +34,10 @@ pub fn count_uses(function: &Function, blocks: &[Block], usage: &mut IndexVec<Va
                 }
             }
         }
+    }
+    for &value in kept {
+        usage[value].count += 2;
+        work.extend((!values[value].kind.has_effect()).then_some(value));
     }
     while let Some(user) = work.pop() {
         let is_phi = matches!(values[user].kind, Kind::Phi { .. });

@@ -66,8 +66,9 @@ impl Walk<'_> {
         self.release_all(dying | defined);
         self.place_definitions(locked, defined);
         self.emit(instruction);
-        if !demands.written.is_empty() && !(instruction.opcode == generic::ARRIVE && self.block == MachineBlock::FIRST)
-        {
+        // Arguments stay where they are for as long as they can, so that early exits need no frame.
+        let are_arguments = instruction.opcode == generic::ARRIVE && self.block == MachineBlock::FIRST;
+        if !demands.written.is_empty() && !are_arguments {
             self.send_results_home();
         }
     }

@@ -141,6 +141,20 @@ impl Plan {
         if exists {
             Planner::new(self, function, flow, liveness, allocatable).run();
         }
+        if !function.kept.is_empty() {
+            self.separate_slots(&function.kept);
+        }
+    }
+
+    /// Takes each of `values` out of its bundle's slot, which the others would overwrite.
+    fn separate_slots(&mut self, values: &[VReg]) {
+        let mut is_separate = IndexVec::filled(self.leaders.len(), false);
+        values.iter().for_each(|&value| is_separate[value] = true);
+        let mut new_leaders = IndexVec::filled(self.leaders.len(), None);
+        for value in self.leaders.ids() {
+            self.leaders[value] =
+                if is_separate[value] { value } else { *new_leaders[self.leaders[value]].get_or_insert(value) };
+        }
     }
 }
 

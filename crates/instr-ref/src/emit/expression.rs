@@ -16,6 +16,8 @@ use super::Steps;
 /// Past this, repeating an operand could make an expression grow exponentially.
 const LONGEST_OPERAND: usize = 64;
 
+type Pieces = SmallVec<[(Option<Fragment>, Steps); 1]>;
+
 /// What matters about a variable's type.
 #[derive(Clone, Copy, Default)]
 pub struct Shape {
@@ -292,7 +294,7 @@ pub fn describe(
     is_address: bool,
     shape: Shape,
     fragment: Option<Fragment>,
-) -> Option<SmallVec<[(Option<Fragment>, Steps); 1]>> {
+) -> Option<Pieces> {
     let is_identity = expression::is_identity(words) && !is_address;
     let last = expression::operations(words).last().and_then(Operation::standard);
     let (words, is_in_memory) = match last {

@@ -1,6 +1,6 @@
 //! Restates the IR's debug records as `VariableDbgInfo`, `DBG_INSTR_REF`, `DBG_PHI` and recipes.
 
-mod expression;
+pub mod expression;
 mod recipes;
 
 use hashbrown::HashMap;
@@ -15,7 +15,7 @@ use limpid_machine::debug::{
 use limpid_machine::{MachineFunction, Operand, RegisterClass, Symbol, VReg, generic};
 use smallvec::SmallVec;
 
-type Steps = SmallVec<[Step; 8]>;
+pub type Steps = SmallVec<[Step; 8]>;
 
 #[derive(Default)]
 pub struct Buffers {
@@ -30,6 +30,28 @@ pub struct Buffers {
     sources: IndexVec<VReg, Option<VReg>>,
     /// The names of the parts of parameters.
     parts: HashMap<(Value, u32), VReg>,
+}
+
+impl Buffers {
+    /// Each named value, with the name that it has once selection's copies are gone.
+    pub fn names(&self) -> impl Iterator<Item = (Value, VReg)> {
+        let source = |name: &VReg| self.sources.get(name.index()).copied().flatten();
+        self.names
+            .entries()
+            .filter_map(move |(value, name)| Some((value, std::iter::successors(Some((*name)?.0), source).last()?)))
+    }
+}
+
+/// Whether a record computes with a zero that may only stand in for another value. The optimiser replaces an operand
+/// with zero when no user needs its bits, and a variable's expression can need them all the same.
+pub fn has_stand_in(values: &limpid_ir::Values, record: &DebugRecord) -> bool {
+    let is_arithmetic = |operation: limpid_ir::expression::Operation| {
+        operation.standard().is_some_and(|op| op != gimli::DW_OP_stack_value)
+    };
+    values[record.operands]
+        .iter()
+        .any(|&operand| values.kind(operand) == Kind::Bits(0) && values[operand].location.is_none())
+        && limpid_ir::expression::operations(record.expression.of(&values.words)).any(is_arithmetic)
 }
 
 struct Emitter<'a> {
@@ -317,7 +339,7 @@ impl Emitter<'_> {
         let are_parameters = operands.iter().all(|&operand| matches!(values.kind(operand), Kind::Parameter(_)));
         let terms: Option<SmallVec<[_; 2]>> = operands.iter().map(|&operand| self.term(operand)).collect();
         let pieces = terms
-            .filter(|_| are_parameters || !is_entry_value)
+            .filter(|_| (are_parameters || !is_entry_value) && !has_stand_in(values, record))
             .and_then(|terms| expression::describe(&terms, words, is_declare, shape, fragment));
         match pieces.as_deref() {
             Some([(only, steps)]) if *only == fragment => self.refer(variable, fragment, steps),

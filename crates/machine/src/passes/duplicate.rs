@@ -8,8 +8,7 @@ use crate::{Flow, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags
 const LONGEST_DISPATCH: usize = 20;
 const LONGEST_RETURN: usize = 2;
 
-/// Returns whether anything was copied.
-pub fn duplicate_tails(function: &mut MachineFunction, flow: &Flow) -> bool {
+pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
     let block_count = function.blocks.len();
     let is_frameless = frameless_blocks(function, flow);
     for &block in &flow.loops.order {
@@ -38,7 +37,9 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &Flow) -> bool {
             }
         }
     }
-    function.blocks.len() > block_count
+    if function.blocks.len() > block_count {
+        *flow = Flow::new(function);
+    }
 }
 
 fn redirect(function: &mut MachineFunction, from: MachineBlock, to: MachineBlock) {
