@@ -145,3 +145,73 @@ pub fn assign_result(types: &Types, ty: Type, assignment: &mut Assignment) -> bo
     for_each_part(types, ty, |part| fits &= take_register(part.ty, assignment));
     fits
 }
+
+#[cfg(test)]
+mod tests {
+    use limpid_ir::{DataLayout, ParameterAttributes, Triple};
+
+    use super::*;
+    use crate::registers::DESCRIPTION;
+
+    fn types() -> Types {
+        Types::new(DataLayout::new(&Triple::parse("aarch64-linux-gnu").unwrap(), None).unwrap())
+    }
+
+    fn array(types: &Types, element: Type, length: u64) -> Parameter {
+        types.intern(Shape::Array { element, length }).unwrap().into()
+    }
+
+    /// Each part's register, or its offset on the stack.
+    fn places(types: &Types, arguments: &[Parameter]) -> String {
+        let mut assignment = Assignment::default();
+        arguments.iter().for_each(|&argument| assign_argument(types, argument, &mut assignment));
+        let name = |&(_, place): &(Type, ArgumentPlace)| match place {
+            ArgumentPlace::Register(register) => (DESCRIPTION.register_name)(register, 8),
+            ArgumentPlace::Stack(offset) | ArgumentPlace::Copied { offset, .. } => offset.to_string(),
+            ArgumentPlace::Special => unreachable!(),
+        };
+        assignment.places.iter().map(name).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn wide_integers_start_in_even_registers_unless_in_an_array() {
+        let types = &types();
+        let [word, wide, wider] = [64, 160, 256].map(|bits| Parameter::from(Type::integer(bits)));
+        let arguments = [word, array(types, Type::I128, 1), wide, wider, Type::I8.into()];
+        assert_eq!(places(types, &arguments), "x0 x1 x2 x4 x5 x6 0 8 16 24 32");
+    }
+
+    #[test]
+    fn an_array_that_does_not_fit_is_packed_on_the_stack_and_closes_its_bank() {
+        let types = &types();
+        let short_vector = Type::I32.vector(2);
+        let arguments = [
+            array(types, Type::F64, 7),
+            array(types, Type::F32, 3),
+            Type::HALF.into(),
+            array(types, Type::HALF, 3),
+            short_vector.into(),
+            array(types, short_vector, 2),
+            Type::V4I32.into(),
+        ];
+        assert_eq!(places(types, &arguments), "d0 d1 d2 d3 d4 d5 d6 0 4 8 16 24 26 28 32 40 48 64");
+    }
+
+    #[test]
+    fn attributes_choose_their_own_places() {
+        let types = &types();
+        let pointer = |flags, align| Parameter {
+            ty: Type::PTR,
+            attributes: ParameterAttributes {
+                flags,
+                align: Some(Align::of(align)),
+                pointee: Some(Type::I16),
+                stack_align: None,
+            },
+        };
+        let mut arguments = [1, 32, 1].map(|align| pointer(ParameterFlags::BY_VALUE, align)).to_vec();
+        arguments.extend(DEDICATED_REGISTERS.map(|row| pointer(row.0, 1)));
+        arguments.push(Type::PTR.into());
+        assert_eq!(places(types, &arguments), "0 32 40 x8 x15 x20 x22 x0");
+    }
+}

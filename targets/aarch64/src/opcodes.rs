@@ -338,7 +338,7 @@ opcode_table! {
     MUL_VECTOR [DEF] [] => Word(0x4e20_9c00, Lanes, BINARY);
     MLA [TIED] [] => Word(0x4e20_9400, Lanes, ACCUMULATING);
     MLS [TIED] [] => Word(0x6e20_9400, Lanes, ACCUMULATING);
-    /// The size of a widening instruction is that of its narrow lanes, and an operand gives its mnemonic's first letter.
+    /// A widening instruction has the size of its narrow lanes. An operand gives its mnemonic's first letter.
     MULL [DEF] [] => Word(0x0e20_c000, Lanes, LONG);
     MLAL [TIED] [] => Word(0x0e20_8000, Lanes, ACCUMULATING_LONG);
     MLSL [TIED] [] => Word(0x0e20_a000, Lanes, ACCUMULATING_LONG);

@@ -1,7 +1,7 @@
 //! Pairs loads and stores, and folds the steps of their base registers into them.
 //!
-//! The location analysis sees no store but those to spill slots. So that it never expects another to have happened
-//! too soon, the instructions that such a store is moved past take the position that the store had.
+//! A debugger may read what a store writes, and must not stop where a delayed store seems to have run. So the pair,
+//! and all that its first store is moved past, take that store's position and source location.
 
 use limpid_machine::{IndexExtension, MCRegister, Opcode, Operand, Role};
 use smallvec::{SmallVec, smallvec};
@@ -40,13 +40,19 @@ impl Peephole<'_> {
         });
         let Some((index, first)) = partner else { return false };
         let earlier = self.entries[index];
-        let can_move = |entry: &Entry| self.entries[index + 1..].iter().all(|other| entry.can_pass(other));
+        let is_visible = first.opcode == STORE && !first.is_spill();
+        // An access keeps its own location, since it may fault.
+        let can_join = |other: &Entry| {
+            !is_visible || !other.touches_memory || other.instruction.position == earlier.instruction.position
+        };
+        let can_move =
+            |entry: &Entry| self.entries[index + 1..].iter().all(|other| entry.can_pass(other) && can_join(other));
         let rises = second.opcode != STORE && can_move(later);
         if !(earlier.writes & (later.reads | later.writes)).is_empty() || !(rises || can_move(&earlier)) {
             return false;
         }
         let (low, high) = if first.offset < second.offset { (first, second) } else { (second, first) };
-        let model = if rises { earlier.instruction } else { later.instruction };
+        let model = if rises || is_visible { earlier.instruction } else { later.instruction };
         let mut merged = match widens(&first) {
             true => self.rebuild(&model, STORE, 2 * size, (ZERO, low.address)),
             false => self.rebuild(&model, opcode, size, (low.data, high.data, &pair_address(&low, &high)[..])),
@@ -57,10 +63,8 @@ impl Peephole<'_> {
             return true;
         }
         self.entries.remove(index);
-        if first.opcode == STORE && !first.is_spill() {
-            self.entries[index..]
-                .iter_mut()
-                .for_each(|passed| passed.instruction.position = earlier.instruction.position);
+        for passed in self.entries[index..].iter_mut().filter(|_| is_visible) {
+            (passed.instruction.position, passed.instruction.location) = (model.position, model.location);
         }
         // A wider store of zeros may have a partner of its own.
         if !merged.access.is_some_and(|access| self.pair(&merged, access)) {

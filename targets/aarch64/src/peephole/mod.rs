@@ -5,6 +5,8 @@
 
 mod accesses;
 mod flags;
+#[cfg(test)]
+mod tests;
 
 use limpid_ir::Id;
 use limpid_machine::{

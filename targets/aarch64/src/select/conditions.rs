@@ -1,6 +1,8 @@
 //! Comparisons, and the instructions that read the flags.
 
-use limpid_ir::{BinaryOp, CastOp, InstructionFlags, Kind, OverflowOp, Predicate, Type, Value, low_mask, sign_extend};
+use limpid_ir::{
+    BinaryOp, CastOp, InstructionFlags, Kind, OverflowOp, Predicate, Type, UnaryOp, Value, low_mask, sign_extend,
+};
 use limpid_machine::{Opcode, Operand, VReg};
 
 use super::operands::{Extension, Family, Modified};
@@ -195,6 +197,9 @@ impl Matcher<'_, '_> {
             if constant == 0 && predicate.is_equality() && self.test_zero(left) {
                 return code(predicate);
             }
+            if let Some(condition) = self.test_single_bit(predicate, left, constant) {
+                return condition;
+            }
             if let Some((predicate, constant)) = comparable(predicate, constant, size) {
                 let left =
                     self.range_index(predicate, left, constant).unwrap_or_else(|| self.extended(left, is_signed));
@@ -219,6 +224,27 @@ impl Matcher<'_, '_> {
         let left = self.extended(left, is_signed);
         self.emit_modified(family, size, ZERO.into(), left.into(), right);
         code(predicate)
+    }
+
+    /// Compares a count of ones with one or two without counting, which would go through a vector register.
+    fn test_single_bit(&mut self, predicate: Predicate, count: Value, constant: i64) -> Option<Condition> {
+        let Kind::Unary(UnaryOp::CountOnes, source) = self.kind(count) else { return None };
+        let condition = match (predicate, constant) {
+            (Predicate::ULT, 2) => Condition::EQ,
+            (Predicate::UGT, 1) => Condition::NE,
+            (Predicate::EQ, 1) => Condition::HI,
+            (Predicate::NE, 1) => Condition::LS,
+            _ => return None,
+        };
+        let (ty, source) = (self.ty(source), self.register(source));
+        let below = self.compute(ty, SUB_IMMEDIATE, width(ty), (source, 1));
+        if predicate.is_equality() {
+            let changed = self.compute(ty, EOR, width(ty), (source, below));
+            self.emit(SUBS, width(ty), (ZERO, changed, below));
+        } else {
+            self.emit(ANDS, width(ty), (ZERO, source, below));
+        }
+        Some(condition)
     }
 
     /// `value` worked out in 32 bits, if it is a narrow difference that compares with `limit` the same either way.

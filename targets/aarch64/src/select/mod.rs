@@ -67,7 +67,9 @@ fn lane_size(ty: Type) -> u8 {
 impl Matcher<'_, '_> {
     pub fn select(&mut self, value: Value) -> Result<()> {
         let (kind, ty) = (self.kind(value), self.ty(value));
+        let moved = if let Kind::Store { value, .. } = kind { self.ty(value) } else { ty };
         match kind {
+            _ if moved == Type::F80 => return Err(Error::new("'x86_fp80' is not supported on AArch64")),
             Kind::Store { value, address, access } => self.store(value, address, access),
             Kind::Branch(condition) => self.branch(condition),
             Kind::JumpTable(index) => self.jump_through_table(index),
@@ -104,7 +106,7 @@ impl Matcher<'_, '_> {
                 self.set_if(result, condition);
             }
             Kind::Select(condition, if_true, if_false) => self.choose(result, value, condition, if_true, if_false),
-            _ if ty == Type::F80 => return Err(Error::new("'x86_fp80' is not supported on AArch64")),
+
             Kind::Cast(op, source) => self.convert(result, ty, op, source),
             Kind::Compare(predicate, left, right) => self.compare_lanes(result, predicate, left, right),
             Kind::Binary(BinaryOp::CopySign, magnitude, sign) => self.copy_sign(result, ty, magnitude, sign),
