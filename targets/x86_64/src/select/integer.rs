@@ -93,6 +93,7 @@ impl Select<'_, '_> {
         match (indexed, offset) {
             (None, 0) => match (self.register(left), self.source(right, size)) {
                 (left, right @ Source::Memory(_)) => self.define(value, ADD_TIED, size, (left, right)),
+                sources @ (_, Source::Register(_)) => self.define(value, self.addition(), size, sources),
                 sources => self.define(value, ADD, size, sources),
             },
             (indexed, _) => {

@@ -80,7 +80,7 @@ impl Select<'_, '_> {
                 self.define(value, ADD, 8, (address.base, offset))
             }
             Address { base: Operand::Register { .. }, shift: 0, offset: 0, .. } => {
-                self.define(value, ADD, 8, (address.base, address.index))
+                self.define(value, self.addition(), 8, (address.base, address.index))
             }
             _ => self.define(value, LEA, 8, address),
         }

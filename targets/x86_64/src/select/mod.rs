@@ -87,6 +87,11 @@ impl Select<'_, '_> {
         self.settings.features.has(feature)
     }
 
+    /// The opcode for a sum whose second operand may be spilled. As `ADD`, that would need the peephole pass.
+    fn addition(&self) -> Opcode {
+        if self.settings.optimize { ADD } else { ADD_TIED }
+    }
+
     fn select(&mut self, value: Value) -> Result<()> {
         let ty = self.ty(value);
         match self.kind(value) {
