@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use limpid_ir::{
     Block, CastOp, Error, Function, GlobalId, Id, IndexVec, Kind, Linkage, List, Module, NodeId, ThreadLocalModel,
-    Type, Value, Values,
+    Type, Value, Values, Visibility,
 };
 use limpid_machine::{
     FrameIndex, Literal, MachineBlock, MachineFunction, MachineInstruction, Opcode, Operands, RegisterClass, Symbol,
@@ -185,7 +185,11 @@ impl Lowering<'_> {
         let may_be_absent = global.linkage == Linkage::ExternalWeak;
         let is_resolved_at_run_time = matches!(global.kind, limpid_ir::GlobalKind::IndirectFunction { .. });
         let is_final = global.binds_locally() || (!self.settings.is_position_independent && global.is_defined());
-        is_final && !may_be_absent && !is_resolved_at_run_time
+        // Such a function may be in a shared library even if it is `dso_local`. For a relative reference, GNU ld then
+        // gives the address of a stub, which is not the address that the library uses.
+        let may_be_stub =
+            global.function().is_some() && !global.is_defined() && global.visibility == Visibility::Default;
+        is_final && !may_be_absent && !is_resolved_at_run_time && !may_be_stub
     }
 
     pub fn thread_local_model(&self, id: GlobalId) -> ThreadLocalModel {
