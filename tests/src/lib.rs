@@ -1,1 +1,21 @@
-//! Limpid's integration tests.
+//! Limpid's integration tests, which use the `limpid` library with all of its checks on.
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `cases` | Modules whose headers say what a debugger must show |
+//! | `programs` | Programs that must print what clang's builds print. Adding a file adds a test |
+//! | `fixtures` | The inputs of single tests |
+//!
+//! Only the module `tools`, behind the feature of that name, may start another program.
+
+#![cfg(test)]
+
+mod checkers;
+mod dwarf;
+mod errors;
+mod locations;
+mod mir;
+mod objects;
+mod support;
+#[cfg(feature = "tools")]
+mod tools;

@@ -1,0 +1,89 @@
+//! The locations that the objects of the cases give their variables.
+
+use limpid::Options;
+
+use crate::dwarf::DebugInfo;
+use crate::support::{TARGETS, Target, case, compile, configurations, example};
+
+fn debug_info(name: &str, options: &Options) -> DebugInfo {
+    DebugInfo::read(&compile(&case(name), options))
+}
+
+/// The entry value of r14 or x22.
+fn context(target: Target) -> &'static str {
+    match target {
+        Target::X86_64 => "entry_value(reg14)",
+        Target::AArch64 => "entry_value(reg22)",
+    }
+}
+
+/// The offset from the frame base of a variable that is only ever in one slot.
+#[track_caller]
+fn slot(info: &DebugInfo, function: &str, name: &str) -> i64 {
+    let mut expressions = info.expressions(function, name);
+    expressions.dedup();
+    match expressions[..] {
+        [only] if let Some(Ok(offset)) = only.strip_prefix("fbreg ").map(str::parse) => offset,
+        _ => panic!("`{name}` is not in one slot:\n{info}"),
+    }
+}
+
+/// To a debugger, AArch64's register 31 is the stack pointer.
+#[test]
+fn a_copy_of_the_zero_register_is_the_constant_zero() {
+    for (target, level) in configurations() {
+        let info = debug_info("const-zero", &target.options(level));
+        for function in ["wide_in_entry", "narrow_in_entry", "wide_in_later_block", "narrow_in_later_block"] {
+            for expression in info.expressions(function, "zero") {
+                assert_eq!(expression, "const 0, stack_value", "{function}, {target:?}, {level:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn variables_in_an_async_context_are_found_from_its_entry_value() {
+    for (target, level) in configurations() {
+        let (info, context) = (debug_info("entry-value-declare", &target.options(level)), context(target));
+        let whole = format!("{context}, plus_uconst 24");
+        let halves = format!("{context}, plus_uconst 40, piece 8, {context}, plus_uconst 8, piece 8");
+        assert!(info.expressions("funclet", "whole").contains(&&*whole), "{target:?}, {level:?}:\n{info}");
+        assert!(info.expressions("funclet", "halves").contains(&&*halves), "{target:?}, {level:?}:\n{info}");
+        assert!(slot(&info, "funclet", "local") < 0, "{target:?}, {level:?}:\n{info}");
+    }
+}
+
+#[test]
+fn variables_follow_shared_slots_and_elided_copies() {
+    for target in TARGETS {
+        let info = debug_info("stack-sharing", &target.optimized());
+        assert_eq!(slot(&info, "share", "early"), slot(&info, "share", "late"), "{target:?}");
+        // The frame base is the call frame address. Six integers go in registers on x86-64, and eight on AArch64.
+        let incoming = if target == Target::X86_64 { 24 } else { 8 };
+        assert_eq!(slot(&info, "elide", "tenth"), incoming, "{target:?}");
+        let kept = format!("{}, plus_uconst 16", context(target));
+        for function in ["share", "elide"] {
+            assert!(info.expressions(function, "kept").contains(&&*kept), "{target:?}:\n{info}");
+        }
+    }
+}
+
+#[test]
+fn the_module_chooses_the_dwarf_version() {
+    for (target, level) in configurations() {
+        let legacy = debug_info("legacy", &target.options(level));
+        assert_eq!(legacy.version, 4);
+        assert!(slot(&legacy, "main", "box") < 0);
+        assert_eq!(DebugInfo::read(&compile(&example(), &target.options(level))).version, 5);
+    }
+}
+
+#[test]
+fn wide_values_become_pieces() {
+    insta::assert_snapshot!(debug_info("fragments", &Target::X86_64.optimized()));
+}
+
+#[test]
+fn entry_values_stand_beside_a_stack_slot() {
+    insta::assert_snapshot!(debug_info("entry-value-declare", &Target::AArch64.optimized()));
+}
