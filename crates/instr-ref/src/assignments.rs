@@ -8,10 +8,15 @@ use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::Fragment;
-use limpid_ir::{Block, DebugRecord, Function, IndexVec, Intrinsic, Kind, List, Module, NodeId, RecordKind, Value};
+use limpid_ir::{
+    Block, DebugRecord, Function, IndexVec, Intrinsic, Kind, List, Module, NodeId, Parameter, ParameterFlags,
+    RecordKind, Value,
+};
 use limpid_machine::debug::Variable;
 use limpid_machine::persistent::{Map, Maps, Sets, Unmatched};
 use smallvec::SmallVec;
+
+use crate::emit::expression::reads_memory;
 
 /// A variable with more cells than this is taken as one, which keeps the cost linear.
 const MOST_CELLS: usize = 64;
@@ -97,6 +102,7 @@ struct Tracker<'a> {
 }
 
 pub fn track_assignments(module: &Module, function: &mut Function) {
+    distrust_unread_arguments(module, function);
     if !function.records.iter().any(|record| matches!(record.kind, RecordKind::Assign { .. } | RecordKind::Stored)) {
         return;
     }
@@ -113,6 +119,27 @@ pub fn track_assignments(module: &Module, function: &mut Function) {
             record.expression = List::append(&mut function.values.words, add.chain(load));
         }
         function.records.push(record);
+    }
+}
+
+/// Where a function never reads the memory that it is passed, its callers need not have filled that.
+fn distrust_unread_arguments(module: &Module, function: &mut Function) {
+    let parameters = &module.header(function.id).signature.parameters;
+    let is_unfilled = |parameter: &Parameter| {
+        parameter.attributes.is_unread && !parameter.attributes.flags.contains(ParameterFlags::STRUCT_RETURN)
+    };
+    if !parameters.iter().any(is_unfilled) {
+        return;
+    }
+    for index in 0..function.records.len() {
+        let (record, values) = (function.records[index], &function.values);
+        let is_suspect = |&operand: &Value| {
+            base_of(function, operand).is_some_and(|(base, _)| matches!(values.kind(base), Kind::Parameter(position) if is_unfilled(&parameters[position as usize])))
+        };
+        let reads_memory = record.kind == RecordKind::Declare || reads_memory(record.expression.of(&values.words));
+        if reads_memory && values[record.operands].iter().any(is_suspect) {
+            function.records[index].make_unavailable();
+        }
     }
 }
 

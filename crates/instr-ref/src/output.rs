@@ -103,7 +103,6 @@ pub struct CallArgument {
 
 #[derive(Clone, Debug)]
 pub struct CallSite {
-    pub scope: ScopeId,
     /// Of the call instruction, so its end is the return address.
     pub addresses: Range<u32>,
     pub is_tail: bool,

@@ -354,13 +354,14 @@ impl Tracker<'_> {
         }
     }
 
-    fn resolver<'s>(&'s mut self, state: Option<&'s State>) -> (Resolver<'s>, &'s Bindings) {
+    fn resolver<'s>(&'s mut self, state: Option<&'s State>, is_inlined: bool) -> (Resolver<'s>, &'s Bindings) {
         let resolver = Resolver {
             function: self.inputs.function,
             recipes: &self.buffers.recipes,
             contents: self.contents,
             state: state.unwrap_or(&self.state),
             is_frame_gone: self.is_frame_gone,
+            is_inlined,
             last_registers: &mut self.buffers.last_registers,
             consulted: &mut self.buffers.consulted,
             output: &mut self.output.steps,
@@ -375,7 +376,8 @@ impl Tracker<'_> {
         for key in self.bindings.keys_of[variable].range().map(Key::new) {
             let Some(binding) = self.buffers.bound[key] else { continue };
             is_bound = true;
-            let (mut resolver, bindings) = self.resolver(None);
+            let (mut resolver, bindings) =
+                self.resolver(None, self.inputs.function.debug.variables[variable].inlined_at.is_some());
             let resolved = resolver.resolve(bindings.expression(binding), prefers_entry_values);
             let asks_caller = |expression: List| {
                 expression.of(&self.output.steps).iter().any(|step| matches!(step, Step::EntryValue(_)))
@@ -415,14 +417,19 @@ impl Tracker<'_> {
 
     /// Runs once the call's clobbers have been applied, so that what it finds lasts throughout the call.
     fn describe_call(&mut self, id: InstructionId) {
-        let Inputs { module, function, addresses, scopes, .. } = self.inputs;
+        let Inputs { module, function, addresses, .. } = self.inputs;
         let instruction = &function.instructions[id];
         let is_tail = instruction.opcode == generic::TAIL_CALL;
+        let location = instruction.location.map(|location| module.metadata.location(location));
+        // A call without a location goes with its neighbours, which may be inlined.
+        let is_inlined = location.is_none_or(|location| location.inlined_at.is_some());
         // A tail call leaves no register of the caller's.
         let nothing = is_tail.then(State::default);
         let value_of = |tracker: &mut Self, value: VReg| {
-            let expression =
-                tracker.resolver(nothing.as_ref()).0.resolve(&[Step::Value(value), Step::ZeroExtend(64)], false);
+            let expression = tracker
+                .resolver(nothing.as_ref(), is_inlined)
+                .0
+                .resolve(&[Step::Value(value), Step::ZeroExtend(64)], false);
             tracker.buffers.consulted.clear();
             expression
         };
@@ -443,13 +450,9 @@ impl Tracker<'_> {
                 self.output.call_arguments.push(CallArgument { register, expression });
             }
         }
-        let location = instruction.location.map(|location| module.metadata.location(location));
-        let scope = location
-            .and_then(|location| scopes.find(&module.metadata, (location.scope, location.inlined_at)))
-            .unwrap_or(ScopeId::FIRST);
+
         let arguments = List::since(first, &self.output.call_arguments);
         self.output.call_sites.push(CallSite {
-            scope,
             addresses: addresses.instructions[id].clone(),
             is_tail,
             callee,

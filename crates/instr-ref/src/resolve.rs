@@ -69,6 +69,9 @@ pub struct Resolver<'a> {
     pub state: &'a State,
     /// Whether the epilogue has released the function's own slots.
     pub is_frame_gone: bool,
+    /// Whether the expression is read in an inlined call's frame. There gdb takes the function that holds the call
+    /// for the caller, and computes entry values from the wrong registers, so none may be used.
+    pub is_inlined: bool,
     /// The register that each value was last found in. Staying with it keeps location lists short.
     pub last_registers: &'a mut IndexVec<VReg, MCRegister>,
     /// Receives each value whose movement could change the result.
@@ -90,7 +93,7 @@ impl Resolver<'_> {
         let start = self.output.len();
         let mut attempt = Attempt { start, lookups: 0, allows_entry_values: false, wants_entry_values: false };
         let is_found = match expression {
-            [Step::Value(value), rest @ ..] if prefers_entry_values => {
+            [Step::Value(value), rest @ ..] if prefers_entry_values && !self.is_inlined => {
                 self.output.push(Step::EntryValue(self.recipes.entry_registers[*value]));
                 self.substitute(rest, 0, false, &mut attempt)
             }
@@ -98,7 +101,7 @@ impl Resolver<'_> {
                 self.substitute(expression, 0, true, &mut attempt) || {
                     self.output.truncate(start);
                     (attempt.lookups, attempt.allows_entry_values) = (0, true);
-                    attempt.wants_entry_values && self.substitute(expression, 0, true, &mut attempt)
+                    attempt.wants_entry_values && !self.is_inlined && self.substitute(expression, 0, true, &mut attempt)
                 }
             }
         };
@@ -130,9 +133,7 @@ impl Resolver<'_> {
             return self.substitute(&[constant], depth, false, attempt);
         }
         attempt.lookups += 1;
-        if !attempt.allows_entry_values {
-            self.consulted.push(value);
-        }
+        self.consulted.push(value);
         if self.read_place(value, is_whole) {
             return true;
         } else if value.index() >= self.function.values.len() {

@@ -126,6 +126,8 @@ pub struct ParameterAttributes {
     pub stack_align: Option<Align>,
     /// The type of a `byval`, `sret` or `elementtype`.
     pub pointee: Option<Type>,
+    /// `readnone` or `writeonly`: callers may have left out their stores to what it points to.
+    pub is_unread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,9 @@ use limpid_machine::{FrameIndex, FrameObjectKind, MachineInstruction, Operand, R
 use crate::liveness::{Point, Span};
 use crate::walk::{BlockState, Walk};
 
+/// So many free slots are left alone, because a debugger can still read the dead values in them.
+const RESTING_SLOTS: usize = 4;
+
 impl Walk<'_> {
     pub fn finish(&mut self) {
         self.pin_kept_values();
@@ -95,7 +98,8 @@ impl Walk<'_> {
                 free[size_class(frame.objects[slot].size)].push_back(slot);
             }
             let bytes = u64::from(spills[leader].slot_bytes);
-            let reused = free[size_class(bytes)..].iter_mut().find_map(VecDeque::pop_front);
+            let may_reuse = free.iter().map(VecDeque::len).sum::<usize>() > RESTING_SLOTS;
+            let reused = free[size_class(bytes)..].iter_mut().filter(|_| may_reuse).find_map(VecDeque::pop_front);
             let slot = reused.unwrap_or_else(|| frame.add(FrameObjectKind::Spill, bytes, Align::of(bytes)));
             busy.push(Reverse((end, slot)));
             slots[leader] = Some(slot);

@@ -120,15 +120,9 @@ fn inlining(version: u8, unit: &str, more: &str) -> String {
     let direct = ["inner", "declared", "bare"].map(|name| Callee::Direct(named(&module, name)));
     let callees = direct.into_iter().chain([Callee::Indirect(outer.steps(&[register(12)]))]);
     for (position, callee) in (0..).zip(callees) {
-        let (scope, start) = if position == 0 { (empty, 40) } else { (TOP, 64 * position) };
+        let start = if position == 0 { 40 } else { 64 * position };
         let arguments = List { start: 0, length: u32::from(position == 0) };
-        outer.0.call_sites.push(CallSite {
-            scope,
-            addresses: start..start + 5,
-            is_tail: position == 3,
-            callee,
-            arguments,
-        });
+        outer.0.call_sites.push(CallSite { addresses: start..start + 5, is_tail: position == 3, callee, arguments });
     }
     dump(&write(&module, &[("inner", &inner), ("outer", &outer)]).unwrap())
 }

@@ -55,8 +55,9 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         match self.text.word() {
             b"" => self.text.setting().map(drop)?,
             b"noundef" | b"returned" | b"immarg" | b"nofree" | b"noext" => {}
-            b"nonnull" | b"noalias" | b"nocapture" | b"readonly" | b"readnone" | b"writeonly" | b"writable"
-            | b"allocptr" | b"dead_on_unwind" | b"dead_on_return" => written.needs_pointer = here,
+            b"readnone" | b"writeonly" => (written.kept.is_unread, written.needs_pointer) = (true, here),
+            b"nonnull" | b"noalias" | b"nocapture" | b"readonly" | b"writable" | b"allocptr" | b"dead_on_unwind"
+            | b"dead_on_return" => written.needs_pointer = here,
             b"allocalign" => written.needs_integer = here,
             b"align" => {
                 let is_enclosed = self.text.peek() == b'(';
