@@ -13,6 +13,7 @@
 mod checkers;
 mod dwarf;
 mod errors;
+mod frames;
 mod locations;
 mod mir;
 mod objects;

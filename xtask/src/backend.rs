@@ -81,6 +81,12 @@ impl Backend {
         Ok(Self { tool: Tool::Template(words), flags: Vec::new() })
     }
 
+    /// Limpid with `--keep-variables`, if this is Limpid.
+    pub fn keeping_variables(&self) -> Option<Self> {
+        let Tool::Limpid(binary) = &self.tool else { return None };
+        Some(Self { tool: Tool::Limpid(binary.clone()), flags: vec!["--keep-variables".into()] })
+    }
+
     pub fn name(&self) -> String {
         match &self.tool {
             Tool::Limpid(_) => "limpid".into(),

@@ -24,6 +24,10 @@ pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
     ] {
         tally.require("judge", judge::run(&options, &Subject::Backend(&backend), tally));
     }
+    if let Some(keeping) = backend.keeping_variables() {
+        let options = judge::Options::new(1..=1, Level::O2, Debugger::Gdb).with_cases();
+        tally.require("judge with --keep-variables", judge::run(&options, &Subject::Backend(&keeping), tally));
+    }
     tally.require("differential", differential::run(&differential::Options::everything(1..=4), &backend, tally));
     Ok(())
 }

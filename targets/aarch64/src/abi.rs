@@ -206,7 +206,7 @@ mod tests {
                 flags,
                 align: Some(Align::of(align)),
                 pointee: Some(Type::I16),
-                stack_align: None,
+                ..ParameterAttributes::default()
             },
         };
         let mut arguments = [1, 32, 1].map(|align| pointer(ParameterFlags::BY_VALUE, align)).to_vec();

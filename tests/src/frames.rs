@@ -1,0 +1,41 @@
+//! Which variables get stack slots, as the frame layout shows.
+
+use limpid::Emit;
+
+use crate::support::{TARGETS, Target, case, compile, read};
+
+/// The names of the variables in each slot that has any, with the slot's kind.
+fn tenants(ir: &str, target: Target, keep_variables: bool) -> Vec<String> {
+    let mut options = target.optimized();
+    (options.emit, options.keep_variables) = (Emit::FrameLayout, keep_variables);
+    let layout = String::from_utf8(compile(ir, &options)).unwrap();
+    let slots = layout.split("\n  offset ").skip(1).filter_map(|slot| {
+        let kind = slot.lines().next()?.rsplit(' ').next()?;
+        let variables: Vec<&str> = slot.lines().filter_map(|line| line.strip_prefix("    ")).collect();
+        (!variables.is_empty()).then(|| format!("{kind}: {}", variables.join(", ")))
+    });
+    let mut slots: Vec<String> = slots.collect();
+    slots.sort();
+    slots
+}
+
+#[test]
+fn the_layout_names_shared_and_incoming_slots_but_no_entry_value() {
+    let expected = [
+        "argument: tenth at stack-sharing.src:20",
+        "local: early at stack-sharing.src:12, late at stack-sharing.src:13",
+    ];
+    for target in TARGETS {
+        assert_eq!(tenants(&case("stack-sharing"), target, false), expected, "{target:?}");
+    }
+}
+
+#[test]
+fn variables_that_would_be_lost_get_slots_only_when_they_are_kept() {
+    let ir = read("fixtures/kept.ll");
+    let expected = ["local: merged at kept.c:4", "spill: dead at kept.c:2", "spill: folded at kept.c:3"];
+    for target in TARGETS {
+        assert_eq!(tenants(&ir, target, false), [""; 0], "{target:?}");
+        assert_eq!(tenants(&ir, target, true), expected, "{target:?}");
+    }
+}
