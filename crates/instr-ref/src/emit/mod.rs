@@ -1,6 +1,7 @@
 //! Restates the IR's debug records as `VariableDbgInfo`, `DBG_INSTR_REF`, `DBG_PHI` and recipes.
 
 pub mod expression;
+mod premature;
 mod recipes;
 
 use hashbrown::HashMap;
@@ -30,6 +31,7 @@ pub struct Buffers {
     sources: IndexVec<VReg, Option<VReg>>,
     /// The names of the parts of parameters.
     parts: HashMap<(Value, u32), VReg>,
+    blocks: IndexVec<Value, Option<limpid_ir::Block>>,
 }
 
 impl Buffers {
@@ -95,10 +97,14 @@ pub fn emit_records(
     emitter.name_arguments();
     let variables: Vec<Option<VariableId>> = function.records.iter().map(|record| emitter.variable(record)).collect();
     let is_settled = emitter.find_homes(&variables);
-    for (record, variable) in function.records.iter().zip(&variables) {
+    let premature = premature::premature_records(function, &mut emitter.buffers.blocks);
+    for (index, (record, variable)) in function.records.iter().zip(&variables).enumerate() {
         emitter.position = record.position;
         match (record.kind, *variable) {
             (RecordKind::Label, Some(label)) => emitter.push(MachineRecord::Label(label)),
+            (_, Some(variable)) if premature.binary_search(&index).is_ok() && !is_settled[variable] => {
+                emitter.refer(variable, record.fragment, &[])
+            }
             (_, Some(variable)) if !is_settled[variable] => emitter.bind(variable, record),
             _ => {}
         }
