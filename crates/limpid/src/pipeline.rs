@@ -134,7 +134,7 @@ impl Worker {
         let code = passes::assemble(machine, target.instructions, align, &mut self.addresses)?;
         if has_debug_info {
             self.analysis.locate(module, machine, &flow.graph, &self.addresses, optimize);
-            if job.options.verify && std::env::var_os("LIMPID_TRIAL").is_some() {
+            if job.options.verify {
                 limpid_instr_ref::check_locations(module, machine, &self.addresses, self.analysis.output())
                     .map_err(|problem| internal_error(module, function.id, None, &problem))?;
             }
