@@ -87,3 +87,13 @@ fn wide_values_become_pieces() {
 fn entry_values_stand_beside_a_stack_slot() {
     insta::assert_snapshot!(debug_info("entry-value-declare", &Target::AArch64.optimized()));
 }
+
+#[test]
+fn a_record_before_a_loop_does_not_follow_the_loops_value() {
+    for target in TARGETS {
+        let mut options = target.optimized();
+        options.emit = limpid::Emit::Listing;
+        let listing = String::from_utf8(compile(&crate::support::read("fixtures/premature.ll"), &options)).unwrap();
+        assert!(listing.contains("; current is ") && !listing.contains("; first is "), "{listing}");
+    }
+}

@@ -273,10 +273,6 @@ impl<I: Id, T: Copy> Groups<I, T> {
         Self { starts, items, marker: PhantomData }
     }
 
-    pub fn key_count(&self) -> usize {
-        self.starts.len().saturating_sub(1)
-    }
-
     /// Where the items of `key` stand among all items.
     #[inline]
     pub fn range(&self, key: I) -> Range<usize> {

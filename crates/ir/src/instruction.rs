@@ -336,6 +336,22 @@ impl BinaryOp {
         (BinaryOp::And..=BinaryOp::Xor).contains(&self)
     }
 
+    /// The result, with junk above its width, of one of the simplest operations on integers of up to 64 bits.
+    pub fn evaluate(self, left: u64, right: u64, bits: u32) -> Option<u64> {
+        Some(match self {
+            BinaryOp::Add => left.wrapping_add(right),
+            BinaryOp::Subtract => left.wrapping_sub(right),
+            BinaryOp::Multiply => left.wrapping_mul(right),
+            BinaryOp::And => left & right,
+            BinaryOp::Or => left | right,
+            BinaryOp::Xor => left ^ right,
+            BinaryOp::ShiftLeft => left.wrapping_shl(right as u32),
+            BinaryOp::ShiftRight => left.wrapping_shr(right as u32),
+            BinaryOp::ShiftRightSigned => crate::sign_extend(left, bits).wrapping_shr(right as u32) as u64,
+            _ => return None,
+        })
+    }
+
     pub fn is_commutative(self) -> bool {
         use BinaryOp::*;
         matches!(self, Add | Multiply | And | Or | Xor | FloatAdd | FloatMultiply)

@@ -121,12 +121,12 @@ impl Expander<'_> {
             Kind::Binary(op, left, right) if ty.is_vector() => {
                 let operands = self.vector_bits(left).zip(self.vector_bits(right));
                 let Some((left, right)) = operands else { return self.fold_identity(op, left, right) };
-                let result = |lane| evaluate(op, lane_of(left, bits, lane), lane_of(right, bits, lane), bits);
+                let result = |lane| op.evaluate(lane_of(left, bits, lane), lane_of(right, bits, lane), bits);
                 result(0)?;
                 Some(self.vector_constant(ty, |lane| result(lane).unwrap_or(0)))
             }
             Kind::Binary(op, left, right) => match self.arena().unsigned(left).zip(self.arena().unsigned(right)) {
-                Some((first, second)) if let Some(result) = evaluate(op, first, second, bits) => {
+                Some((first, second)) if let Some(result) = op.evaluate(first, second, bits) => {
                     Some(self.integer(ty, result as i64))
                 }
                 _ => self.fold_identity(op, left, right),
@@ -205,20 +205,4 @@ impl Expander<'_> {
 
 pub(crate) fn lane_of(register: u128, bits: u32, lane: u32) -> u64 {
     (register >> (lane * bits)) as u64 & low_mask(bits)
-}
-
-/// The result, with junk above its width, of one of the simplest operations.
-fn evaluate(op: BinaryOp, left: u64, right: u64, bits: u32) -> Option<u64> {
-    Some(match op {
-        BinaryOp::Add => left.wrapping_add(right),
-        BinaryOp::Subtract => left.wrapping_sub(right),
-        BinaryOp::Multiply => left.wrapping_mul(right),
-        BinaryOp::And => left & right,
-        BinaryOp::Or => left | right,
-        BinaryOp::Xor => left ^ right,
-        BinaryOp::ShiftLeft => left.wrapping_shl(right as u32),
-        BinaryOp::ShiftRight => left.wrapping_shr(right as u32),
-        BinaryOp::ShiftRightSigned => sign_extend(left, bits).wrapping_shr(right as u32) as u64,
-        _ => return None,
-    })
 }

@@ -124,20 +124,10 @@ pub fn fold_constants(function: &mut Function) {
         let bits = values.ty(value).bits();
         let folded = match values.kind(value) {
             Kind::Binary(op, left, right)
-                if let (Kind::Bits(left), Kind::Bits(right)) = (values.kind(left), values.kind(right)) =>
+                if let (Kind::Bits(left), Kind::Bits(right)) = (values.kind(left), values.kind(right))
+                    && let Some(result) = op.evaluate(left, right, bits) =>
             {
-                match op {
-                    BinaryOp::Add => left.wrapping_add(right),
-                    BinaryOp::Subtract => left.wrapping_sub(right),
-                    BinaryOp::Multiply => left.wrapping_mul(right),
-                    BinaryOp::And => left & right,
-                    BinaryOp::Or => left | right,
-                    BinaryOp::Xor => left ^ right,
-                    BinaryOp::ShiftLeft => left.wrapping_shl(right as u32),
-                    BinaryOp::ShiftRight => left.wrapping_shr(right as u32),
-                    BinaryOp::ShiftRightSigned => sign_extend(left, bits).wrapping_shr(right as u32) as u64,
-                    _ => continue,
-                }
+                result
             }
             Kind::Cast(op, source)
                 if let Kind::Bits(constant) = values.kind(source)
