@@ -10,7 +10,7 @@ use limpid_ir::expression::Fragment;
 use limpid_ir::graph::Graph;
 use limpid_ir::metadata::{Key as Field, NodeKind};
 use limpid_ir::{Groups, Id, IndexVec, List, Module};
-use limpid_machine::contents::{Contents, State};
+use limpid_machine::contents::{Contents, Place, State};
 use limpid_machine::debug::{MachineRecord, Step, VariableAddress, VariableDbgInfo, VariableId};
 use limpid_machine::passes::Addresses;
 use limpid_machine::persistent::Map;
@@ -57,6 +57,9 @@ struct Watches {
     links: Vec<(VariableId, Option<u32>)>,
     variables: IndexVec<VariableId, Tracked>,
     due: Vec<VariableId>,
+    /// The watched values that have gained or lost a place, and where each value's watchers last found it.
+    moved: Vec<VReg>,
+    places: IndexVec<VReg, Option<Place>>,
 }
 
 impl Watches {
@@ -87,7 +90,27 @@ impl Watches {
 
     #[inline]
     fn moved(&mut self, value: VReg) {
-        self.notify(self.list_of(value));
+        if self.heads[self.list_of(value)].is_some() {
+            self.moved.push(value);
+        }
+    }
+
+    /// Marks the watchers of the values that have moved, except where the place that they read is still the best.
+    /// Otherwise each passing copy of a value would cost as much as the value has variables.
+    #[inline]
+    fn settle(&mut self, function: &MachineFunction, contents: &Contents, state: &State) {
+        while let Some(value) = self.moved.pop() {
+            let holds = |place: Place| contents.read(state, place) == Some(value);
+            let is_undisturbed = match self.places.get(value.index()).copied().flatten() {
+                Some(place @ Place::Register(_)) => {
+                    holds(place) && !function.values[value].slot.map(Place::Slot).is_some_and(holds)
+                }
+                place => place.is_some_and(holds),
+            };
+            if !is_undisturbed {
+                self.notify(self.list_of(value));
+            }
+        }
     }
 
     #[inline]
@@ -107,7 +130,7 @@ pub struct Buffers {
     bound: IndexVec<Key, Option<Binding>>,
     sleeping: BinaryHeap<Reverse<(u32, VariableId)>>,
     last_registers: IndexVec<VReg, MCRegister>,
-    consulted: Vec<VReg>,
+    consulted: Vec<(VReg, Option<Place>)>,
     lost: IndexVec<VReg, bool>,
     finished: Vec<(VariableId, (u32, u32, List))>,
 }
@@ -234,6 +257,8 @@ impl Tracker<'_> {
         watches.heads.resize(function.values.len() + MCRegister::COUNT + 1, None);
         watches.links.clear();
         watches.due.clear();
+        watches.moved.clear();
+        watches.places.reset(function.values.len(), None);
         bound.reset(self.bindings.keys.len(), None);
         sleeping.clear();
         last_registers.reset(function.values.len(), MCRegister::NONE);
@@ -322,6 +347,7 @@ impl Tracker<'_> {
     /// Brings every variable that is due up to date, from `address` on.
     #[inline]
     fn flush(&mut self, address: u32) {
+        self.buffers.watches.settle(self.inputs.function, self.contents, &self.state);
         while let Some(&Reverse((_, variable))) = self.buffers.sleeping.peek().filter(|first| first.0.0 <= address) {
             self.buffers.sleeping.pop();
             self.buffers.watches.due.push(variable);
@@ -397,7 +423,12 @@ impl Tracker<'_> {
             }
         }
         let Buffers { watches, consulted, .. } = &mut *self.buffers;
-        consulted.drain(..).for_each(|value| watches.watch(watches.list_of(value), variable));
+        for (value, place) in consulted.drain(..) {
+            watches.watch(watches.list_of(value), variable);
+            if let Some(known) = watches.places.get_mut(value.index()) {
+                *known = place;
+            }
+        }
         let uses_frame = self.output.steps[first_step..].iter().any(|step| matches!(step, Step::CallFrame(_)));
         if is_bound && (uses_frame || self.is_frame_gone || tracked.is_entry_value) {
             watches.watch(watches.frame_list(), variable);

@@ -74,8 +74,8 @@ pub struct Resolver<'a> {
     pub is_inlined: bool,
     /// The register that each value was last found in. Staying with it keeps location lists short.
     pub last_registers: &'a mut IndexVec<VReg, MCRegister>,
-    /// Receives each value whose movement could change the result.
-    pub consulted: &'a mut Vec<VReg>,
+    /// Receives each value whose movement could change the result, and the place that it was read from.
+    pub consulted: &'a mut Vec<(VReg, Option<Place>)>,
     pub output: &'a mut Vec<Step>,
 }
 
@@ -133,8 +133,9 @@ impl Resolver<'_> {
             return self.substitute(&[constant], depth, false, attempt);
         }
         attempt.lookups += 1;
-        self.consulted.push(value);
-        if self.read_place(value, is_whole) {
+        let place = self.read_place(value, is_whole);
+        self.consulted.push((value, place));
+        if place.is_some() {
             return true;
         } else if value.index() >= self.function.values.len() {
             return false;
@@ -162,7 +163,7 @@ impl Resolver<'_> {
 
     /// Prefers the place that is likely to last longest: a slot, then a register that calls preserve.
     #[inline]
-    fn read_place(&mut self, value: VReg, is_whole: bool) -> bool {
+    fn read_place(&mut self, value: VReg, is_whole: bool) -> Option<Place> {
         let (function, state) = (self.function, self.state);
         let data = function.values.get(value.index());
         let slot = data
@@ -175,7 +176,7 @@ impl Resolver<'_> {
                 Step::CallFrame(object.offset),
                 if is_whole { Step::InMemory } else { Step::Load(data.class.bytes().min(8)) },
             ]);
-            return true;
+            return Some(Place::Slot(slot));
         }
         let usable = if is_whole { state.occupied } else { state.occupied & Bank::General.registers() };
         let last = self.last_registers.get(value.index()).copied().unwrap_or(MCRegister::NONE);
@@ -188,7 +189,7 @@ impl Resolver<'_> {
                 .prefer(function.frame.preserved)
                 .first()
             else {
-                return false;
+                return None;
             };
             register
         };
@@ -196,6 +197,6 @@ impl Resolver<'_> {
             *last = register;
         }
         self.output.push(Step::Register(register));
-        true
+        Some(Place::Register(register))
     }
 }
