@@ -122,7 +122,7 @@ pub fn track_assignments(module: &Module, function: &mut Function) {
     }
 }
 
-/// Where a function never reads the memory that it is passed, its callers need not have filled that.
+/// Where a function does not read all the memory that it is passed, its callers need not have filled that.
 fn distrust_unread_arguments(module: &Module, function: &mut Function) {
     let parameters = &module.header(function.id).signature.parameters;
     let is_unfilled = |parameter: &Parameter| {

@@ -184,14 +184,7 @@ impl Resolver<'_> {
             last
         } else {
             let holders = usable.iter().filter(|&register| state.registers[register] == Some(value));
-            let Some(register) = holders
-                .fold(RegisterSet::EMPTY, |set, register| set | register)
-                .prefer(function.frame.preserved)
-                .first()
-            else {
-                return None;
-            };
-            register
+            holders.fold(RegisterSet::EMPTY, |set, register| set | register).prefer(function.frame.preserved).first()?
         };
         if let Some(last) = self.last_registers.get_mut(value.index()) {
             *last = register;

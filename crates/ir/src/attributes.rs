@@ -126,7 +126,7 @@ pub struct ParameterAttributes {
     pub stack_align: Option<Align>,
     /// The type of a `byval`, `sret` or `elementtype`.
     pub pointee: Option<Type>,
-    /// `readnone` or `writeonly`: callers may have left out their stores to what it points to.
+    /// `readnone`, `writeonly` or `initializes`: callers may have left out stores to what it points to.
     pub is_unread: bool,
 }
 

@@ -238,7 +238,7 @@ impl Printer<'_> {
                 let name = attributes.flags.intersection(typed).spellings().next().unwrap_or("elementtype");
                 write!(out, "{name}({}) ", self.ty(pointee))?;
             }
-            out.write_str(if attributes.is_unread { "writeonly " } else { "" })?;
+
             attributes.align.map_or(Ok(()), |align| write!(out, "align {} ", align.bytes()))?;
             attributes.stack_align.map_or(Ok(()), |align| write!(out, "alignstack({}) ", align.bytes()))
         })

@@ -81,6 +81,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
                 written.needs_integer = here;
             }
             b"initializes" => {
+                written.kept.is_unread = true;
                 self.text.expect(b'(')?;
                 self.text.range()?;
                 while self.text.has_more(b')')? {
