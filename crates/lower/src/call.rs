@@ -120,10 +120,11 @@ impl Lowering<'_> {
         match self.kind(self.values[operands][0]) {
             Kind::Assembly(_) => return self.select_assembly(value),
             Kind::Global(global, _) if self.module.globals[global].name.starts_with(b"llvm.") => {
-                return Err(Error::new(format!(
-                    "the intrinsic '{}' is not supported",
-                    self.module.globals[global].display_name()
-                )));
+                let (name, target) = (self.module.globals[global].display_name(), self.target);
+                return target.select_target_intrinsic(self, value, &name).unwrap_or_else(|| {
+                    let function = self.module.globals[self.function.id].display_name();
+                    Err(Error::new(format!("the intrinsic '{name}', in the function '{function}', is not supported")))
+                });
             }
             _ => {}
         }

@@ -154,6 +154,11 @@ pub trait Selector: Sync {
     /// allocas and casts that change no bits. A dynamic alloca's count is in bytes, and a multiple of sixteen.
     fn select(&self, lowering: &mut Lowering, value: Value) -> Result<()>;
 
+    /// Emits the code of a call of an intrinsic that only this target has. Gives `None` if it does not know the name.
+    fn select_target_intrinsic(&self, _lowering: &mut Lowering, _call: Value, _name: &str) -> Option<Result<()>> {
+        None
+    }
+
     /// Builds, without emitting it, the one instruction that puts a constant of type `ty` in `result`. It must read
     /// no value and leave the flags alone.
     fn constant(&self, lowering: &mut Lowering, result: VReg, ty: Type, constant: Constant) -> MachineInstruction;
