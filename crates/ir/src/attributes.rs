@@ -62,7 +62,7 @@ macro_rules! spelled_flags {
 
 spelled_flags! {
     /// Promises that an instruction makes about its operands.
-    InstructionFlags: u8 {
+    InstructionFlags: u16 {
         NO_UNSIGNED_WRAP = 0, b"nuw";
         NO_SIGNED_WRAP = 1, b"nsw";
         EXACT = 2, b"exact";
@@ -71,6 +71,7 @@ spelled_flags! {
         NO_NANS = 5, b"nnan";
         REASSOCIATE = 6, b"reassoc";
         ZERO_IS_POISON = 7, b"zero_is_poison";
+        OUTSIDE_FRAME = 8, b"coro.outside.frame";
     }
 }
 

@@ -13,6 +13,7 @@
 
 #![warn(missing_docs)]
 
+mod bodies;
 mod error;
 mod frame_layout;
 mod listing;

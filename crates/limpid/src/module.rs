@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use limpid_dwarf::{DebugWriter, PreparedFunction};
 use limpid_ir::print::display_module;
-use limpid_ir::verify::verify_module;
+
 use limpid_ir::{Error, GlobalId, Result};
 use limpid_machine::text::display_function;
 use limpid_object::CompiledFunction;
 
+use crate::bodies::{Bodies, panic_message};
 use crate::pipeline::{Job, Outcome, Worker, internal_error};
 use crate::target::{self, Target};
 use crate::{Emit, Options, Pass, RelocationModel, Stop, VERSION, frame_layout, listing};
@@ -29,14 +30,15 @@ pub fn compile_on_threads(input: &[u8], options: &Options) -> Result<Vec<u8>> {
 }
 
 fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>> {
-    let (module, bodies) = limpid_reader::read_module(input, &target::choice(options)?)?;
-    let metadata = verify_module(&module)?;
+    let (mut module, unread) = limpid_reader::read_module(input, &target::choice(options)?)?;
+
     let mut options = options.clone();
     match options.emit {
         Emit::Mir => _ = options.stop.get_or_insert(Stop::After(Pass::LayOutBlocks)),
         Emit::Ir => _ = options.stop.get_or_insert(Stop::Before(Pass::ALL[0])),
         _ => {}
     }
+    let (bodies, metadata) = Bodies::prepare(&mut module, unread, &options)?;
     let job = Job { module: &module, bodies: &bodies, metadata: &metadata, options: &options };
     let output = match options.stop {
         Some(stop) if !stop.allows(Pass::Select) => write_ir(&job, stop)?,
@@ -47,8 +49,8 @@ fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>> {
 }
 
 fn write_ir(job: &Job, stop: Stop) -> Result<Vec<u8>> {
-    // A module for a target without an emitter can still be read and printed.
-    let target = stop.allows(Pass::ALL[0]).then(|| Target::of(job.module)).transpose()?;
+    // A module for a target without an emitter can still be read, rewritten by the module passes, and printed.
+    let target = stop.allows(Pass::TrackAssignments).then(|| Target::of(job.module)).transpose()?;
     let mut functions = Vec::new();
     let work = |worker: &mut Worker, _| {
         target.map(|target| worker.compile(job, target)).transpose()?;
@@ -138,7 +140,7 @@ fn for_each_function<T: Send>(
     collect: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
     const POISONED: &str = "a panic on another thread ends the compilation";
-    let functions: Vec<GlobalId> = job.bodies.functions().map(|(id, _)| id).collect();
+    let functions = job.bodies.functions();
     let next = AtomicUsize::new(0);
     let queue = Mutex::new(Queue { first: 0, results: VecDeque::new() });
     let collector = Mutex::new((collect, Ok(())));
@@ -185,10 +187,7 @@ fn guarded<T>(
     work: impl Fn(&mut Worker, GlobalId) -> Result<T>,
 ) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(|| worker.read(job, id).and_then(|()| work(worker, id))))
-        .unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(internal_error(job.module, id, worker.pass, message.unwrap_or("a panic")))
-        });
+        .unwrap_or_else(|panic| Err(internal_error(job.module, id, worker.pass, panic_message(&*panic))));
     result.map_err(|error| {
         // Its buffers may be in any state.
         *worker = Worker::default();

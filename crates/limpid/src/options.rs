@@ -127,6 +127,8 @@ macro_rules! passes {
 }
 
 passes! {
+    SplitCoroutines "coro-split" "Splits coroutines at their suspends, and gives each a frame",
+    SplitFatPointers "split-fat-pointers" "Splits AMDGPU's buffer fat pointers into a resource and an offset",
     TrackAssignments "track-assignments" "Chooses between each variable's memory and its last value",
     Legalize "legalize" "Splits and expands the types and operations that the target lacks",
     KeepVariables "keep-variables" "Gives a slot to variables that paths disagree on, if variables are to be kept",

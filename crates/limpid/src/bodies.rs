@@ -1,0 +1,93 @@
+//! Where the workers get function bodies from, and the passes that must see a whole module.
+//!
+//! As a rule a body is parsed by the worker that compiles it. A module with coroutines or fat pointers is parsed
+//! whole first, because those passes add functions and change signatures. Other modules pay only for the question.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use limpid_ir::verify::{VerifiedMetadata, verify_function, verify_module};
+use limpid_ir::{Error, Function, GlobalId, IndexVec, Module, Result};
+use limpid_reader::Scratch;
+use rayon::prelude::*;
+
+use crate::{Options, Pass};
+
+pub enum Bodies<'a> {
+    Unread(limpid_reader::Bodies<'a>),
+    Rewritten { functions: Vec<Function>, positions: IndexVec<GlobalId, usize> },
+}
+
+struct ModulePass {
+    pass: Pass,
+    is_needed: fn(&Module) -> bool,
+    run: fn(&mut Module, &mut Vec<Function>, &Options) -> Result<()>,
+}
+
+const MODULE_PASSES: [ModulePass; 0] = [];
+
+impl<'a> Bodies<'a> {
+    /// Verifies the module, and runs the module passes that it needs and that `options` allow.
+    pub fn prepare(
+        module: &mut Module,
+        unread: limpid_reader::Bodies<'a>,
+        options: &Options,
+    ) -> Result<(Bodies<'a>, VerifiedMetadata)> {
+        let mut metadata = verify_module(module)?;
+        let is_wanted =
+            |step: &&ModulePass| options.stop.is_none_or(|stop| stop.allows(step.pass)) && (step.is_needed)(module);
+        let steps: Vec<&ModulePass> = MODULE_PASSES.iter().filter(is_wanted).collect();
+        if steps.is_empty() {
+            return Ok((Bodies::Unread(unread), metadata));
+        }
+        let mut functions = read_all(module, &metadata, &unread)?;
+        for step in steps {
+            let fault = |problem: &str| internal_error(step.pass, problem);
+            catch_unwind(AssertUnwindSafe(|| (step.run)(module, &mut functions, options)))
+                .unwrap_or_else(|panic| Err(fault(panic_message(&*panic))))?;
+            metadata = verify_module(module).map_err(|error| fault(error.message()))?;
+        }
+        let mut positions = IndexVec::filled(module.globals.len(), 0);
+        functions.iter().enumerate().for_each(|(position, function)| positions[function.id] = position);
+        Ok((Bodies::Rewritten { functions, positions }, metadata))
+    }
+
+    /// The functions that have a body, in the order of the output.
+    pub fn functions(&self) -> Vec<GlobalId> {
+        match self {
+            Bodies::Unread(unread) => unread.functions().map(|(id, _)| id).collect(),
+            Bodies::Rewritten { functions, .. } => functions.iter().map(|function| function.id).collect(),
+        }
+    }
+
+    /// Makes `function` the body of `id`, which the caller must verify.
+    pub fn read(&self, module: &Module, id: GlobalId, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
+        match self {
+            Bodies::Unread(unread) => unread.read(module, id, scratch, function)?,
+            Bodies::Rewritten { functions, positions } => function.clone_from(&functions[positions[id]]),
+        }
+        Ok(())
+    }
+}
+
+/// The error is that of the earliest function that has one.
+fn read_all(module: &Module, metadata: &VerifiedMetadata, unread: &limpid_reader::Bodies) -> Result<Vec<Function>> {
+    let read = |scratch: &mut Scratch, id: GlobalId| {
+        let mut function = Function::default();
+        unread
+            .read(module, id, scratch, &mut function)
+            .and_then(|()| verify_function(module, metadata, &function))
+            .map_err(|error| error.or_at(module.globals[id].offset))?;
+        Ok(function)
+    };
+    let ids: Vec<GlobalId> = unread.functions().map(|(id, _)| id).collect();
+    let results: Vec<Result<Function>> = ids.into_par_iter().map_init(Scratch::default, read).collect();
+    results.into_iter().collect()
+}
+
+pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
+}
+
+fn internal_error(pass: Pass, problem: &str) -> Error {
+    Error::new(format!("internal error in pass '{}': {problem}\n{}", pass.name(), crate::pipeline::PLEASE_REPORT))
+}
