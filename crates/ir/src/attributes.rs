@@ -116,6 +116,7 @@ spelled_flags! {
         NO_IMPLICIT_FLOAT = 22, b"noimplicitfloat";
         RETURN_THUNK_EXTERN = 23, b"fn_ret_thunk_extern";
         STACK_REALIGN = 24, b"stackrealign";
+        CONVERGENT = 31, b"convergent";
     }
 }
 

@@ -25,6 +25,9 @@ spelled_enum! {
         ReadCycleCounter = b"llvm.readcyclecounter",
         GetRounding = b"llvm.get.rounding",
         UnwindInit = b"llvm.eh.unwind.init",
+        /// One instruction of the target, which the first operand names. Only legalisation creates it, and the next
+        /// two `limpid.` intrinsics.
+        NativeEffect = b"limpid.native.effect",
         Assume = b"llvm.assume",
         DoNothing = b"llvm.donothing",
         SideEffect = b"llvm.sideeffect",
@@ -53,6 +56,10 @@ spelled_enum! {
         UnsignedCompare = b"llvm.ucmp",
         IsFloatClass = b"llvm.is.fpclass",
         Canonicalize = b"llvm.canonicalize",
+        /// As `NativeEffect`, for an instruction that only computes its results.
+        Native = b"limpid.native",
+        /// The highest bit of each lane of a register, as the low bits of an `i32`.
+        SignBits = b"limpid.sign.bits",
         PowerInteger = b"llvm.powi",
         SplitExponent = b"llvm.frexp",
         SplitFraction = b"llvm.modf",
@@ -118,6 +125,8 @@ impl Intrinsic {
             Prefetch => (Void, &[Pointer, Immediate, Immediate, Immediate]),
             StackSave | ThreadPointer | InvariantStart | CallFrameAddress => (Pointer, &[]),
             VaCopy | ClearCache => (Void, &[Pointer, Pointer]),
+            NativeEffect | Native => (Any, &[Immediate]),
+            SignBits => (Integer, &[Integers]),
             SanitizerTrap => (Void, &[Immediate]),
             Trap | DebugTrap | UnwindInit | Assume | DoNothing | SideEffect | FakeUse | ScopeDeclaration => (Void, &[]),
             InvariantEnd | VariableAnnotation => (Void, &[]),
