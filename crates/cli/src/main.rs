@@ -2,6 +2,8 @@
 
 mod arguments;
 mod files;
+#[cfg(unix)]
+mod wrappers;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -12,7 +14,6 @@ use arguments::Arguments;
 const CONTEXT_CHARACTERS: usize = 100;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::from_command_line();
     // The library reports a panic in a pass as an error of its own, with the function's name.
     let usual_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -20,21 +21,26 @@ fn main() -> ExitCode {
             usual_hook(panic);
         }
     }));
-    let result = std::panic::catch_unwind(|| run(&arguments)).unwrap_or_else(|_| {
-        Err("limpid: internal error. Please report it, with the input and the output under RUST_BACKTRACE=1."
-            .to_owned())
-    });
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(message) => {
-            // There is nowhere to report a failure to report.
-            _ = writeln!(std::io::stderr(), "{message}");
-            ExitCode::FAILURE
-        }
-    }
+    std::panic::catch_unwind(run).unwrap_or_else(|_| {
+        fail("limpid: internal error. Please report it, with the input and the output under RUST_BACKTRACE=1.")
+    })
 }
 
-fn run(arguments: &Arguments) -> Result<(), String> {
+fn run() -> ExitCode {
+    #[cfg(unix)]
+    if let Some(code) = wrappers::run(&std::env::args_os().collect::<Vec<_>>()) {
+        return code;
+    }
+    compile(&Arguments::from_command_line()).map_or_else(|message| fail(&message), |()| ExitCode::SUCCESS)
+}
+
+fn fail(message: &str) -> ExitCode {
+    // There is nowhere to report a failure to report.
+    _ = writeln!(std::io::stderr(), "{message}");
+    ExitCode::FAILURE
+}
+
+fn compile(arguments: &Arguments) -> Result<(), String> {
     let options = arguments.options();
     let name =
         if files::is_standard_stream(&arguments.input) { "<stdin>".into() } else { arguments.input.to_string_lossy() };
