@@ -4,11 +4,7 @@ use crate::support::{Target, configurations};
 
 /// A part of the message, and a module whose second line has the construct.
 const UNSUPPORTED: &[(&str, &str)] = &[
-    ("inline assembly", "define void @f() {\n call void asm \"nop\", \"\"()\n ret void }"),
-    (
-        "callbr",
-        "define void @f() {\n callbr void asm \"\", \"!i\"() to label %a [label %b]\na: ret void\nb: ret void }",
-    ),
+    ("the constraint", "define void @f() {\n call void asm \"nop\", \"r\"(i256 0)\n ret void }"),
     ("scalable vector", "\ndefine void @f(<vscale x 4 x i32> %v) { ret void }"),
     (
         "llvm.unheard.of",
@@ -17,8 +13,8 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("deopt", "define void @f() {\n call void @f() [\"deopt\"()]\n ret void }"),
     ("ghccc", "\ndefine ghccc void @f() { ret void }"),
     ("inalloca", "\ndefine void @f(ptr inalloca(i32) %p) { ret void }"),
-    ("naked", "\ndefine void @f() naked { unreachable }"),
-    ("sspstrong", "\ndefine void @f() sspstrong { ret void }"),
+    ("+soft-float", "\ndefine void @f() \"target-features\"=\"+soft-float\" { ret void }"),
+    ("safestack", "\ndefine void @f() safestack { ret void }"),
     ("cleanuppad", "define void @f() personality ptr @f {\n %pad = cleanuppad within none []\n unreachable }"),
     ("x86_amx", "\ndeclare void @f(x86_amx)"),
 ];
@@ -37,9 +33,9 @@ fn unsupported_constructs_are_named() {
 
 #[test]
 fn hardening_is_never_dropped_silently() {
-    let ir = "!llvm.module.flags = !{!0}\n!0 = !{i32 8, !\"cf-protection-branch\", i32 1}";
+    let ir = "!llvm.module.flags = !{!0}\n!0 = !{i32 8, !\"kcfi\", i32 1}";
     let error = limpid::compile(ir.as_bytes(), &Target::X86_64.optimized()).unwrap_err();
-    assert_eq!(error.message(), "the module flag 'cf-protection-branch' is not supported");
+    assert_eq!(error.message(), "the module flag 'kcfi' is not supported");
 }
 
 #[test]

@@ -3,17 +3,25 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{ArgAction, CommandFactory, Parser, ValueEnum};
 use limpid::{Emit, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Stop};
 
+use crate::assembler::Installed;
+
+const WRAPPERS: &str = "\
+To build a project through Limpid:
+  limpid cc ARGS, limpid c++ ARGS   in place of clang and clang++
+  limpid cargo ARGS                 in place of cargo";
+
 const LLC: &str = "llc's spellings (with one dash or two)";
 
 /// Compiles LLVM IR to an object file whose debug information never shows a wrong value.
 #[derive(Parser)]
-#[command(name = "limpid", version, args_override_self = true)]
+#[command(name = "limpid", version, args_override_self = true, after_help = WRAPPERS)]
 pub struct Arguments {
     /// The module, or - for standard input
     #[arg(value_name = "IN")]
@@ -189,6 +197,7 @@ impl Arguments {
         };
         (options.function_sections, options.data_sections) = (self.function_sections, self.data_sections);
         options.keep_variables = self.keep_variables;
+        options.assembler = Some(Arc::new(Installed::from_environment()));
         options.verify = self.verify_machineinstrs;
         options.stop = self.stop_after.map(Stop::After).or(self.stop_before.map(Stop::Before));
         options.emit = match self.emit {

@@ -1,6 +1,7 @@
 //! The `limpid` command.
 
 mod arguments;
+mod assembler;
 mod files;
 #[cfg(unix)]
 mod wrappers;

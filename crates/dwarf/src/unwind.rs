@@ -74,6 +74,7 @@ fn function_entry(description: &Description, id: GlobalId, code: &Code) -> Frame
                 }
             }
             UnwindRule::Saved(register, offset) => CallFrameInstruction::Offset(column(description, register), offset),
+            UnwindRule::ToggleSigning => CallFrameInstruction::NegateRaState,
             UnwindRule::Restored(register) => CallFrameInstruction::Restore(column(description, register)),
         };
         entry.add_instruction(address, instruction);

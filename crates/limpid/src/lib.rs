@@ -13,6 +13,7 @@
 
 #![warn(missing_docs)]
 
+mod assembler;
 mod bodies;
 mod error;
 mod frame_layout;
@@ -21,7 +22,9 @@ mod module;
 mod options;
 mod pipeline;
 mod target;
+mod workers;
 
+pub use assembler::Assembler;
 pub use error::{Error, Position};
 pub use options::{Emit, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Stop};
 

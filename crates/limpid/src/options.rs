@@ -1,6 +1,9 @@
 //! What a caller can choose.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use crate::Assembler;
 
 /// How to compile a module. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +33,8 @@ pub struct Options {
     pub verify: bool,
     /// Whether to spend stores so that every value that the IR gives a variable stays visible throughout its scope.
     pub keep_variables: bool,
+    /// What assembles inline and module assembly. Without one, a module that has any is an error.
+    pub assembler: Option<Arc<dyn Assembler>>,
     /// What to produce.
     pub emit: Emit,
     /// Ends the pipeline early. The output is then the IR or MIR at that point, unless `emit` is [`Emit::Nothing`].

@@ -4,9 +4,11 @@ use limpid_instr_ref::{Analysis, FunctionDebug};
 use limpid_ir::verify::{VerifiedMetadata, verify_function};
 use limpid_ir::{Error, Function, GlobalId, Module, Result};
 use limpid_lower::{Selection, Settings, TargetLegality};
+use limpid_machine::assembly::{self, Rendered, StatementId};
 use limpid_machine::passes::{self, Addresses};
 use limpid_machine::{Code, Flow, MachineFunction};
 
+use limpid_object::assembly::Assembled;
 use limpid_regalloc::Allocator;
 use limpid_transform::Legalizer;
 
@@ -25,6 +27,8 @@ pub struct Job<'a> {
     pub bodies: &'a Bodies<'a>,
     pub metadata: &'a VerifiedMetadata,
     pub options: &'a Options,
+    /// The module's assembly, once the assembler has run.
+    pub assembled: Option<&'a Assembled>,
 }
 
 /// One thread's function, in each of its forms, and the buffers that the passes reuse.
@@ -47,6 +51,8 @@ pub enum Outcome<'a> {
     /// The pipeline was stopped before selection, and the worker's `function` is the result.
     Ir,
     Mir(&'a MachineFunction),
+    /// It must be compiled again once these statements are assembled.
+    Assembly(Vec<Rendered>),
     Code(Box<Code>, &'a MachineFunction, Option<&'a FunctionDebug>),
 }
 
@@ -82,7 +88,7 @@ impl Worker {
         // What must be kept is what a trial loses. Keeping it changes the code a little, so that may lose more.
         self.selection.kept.clear();
         for _ in 0..if keeps_variables { MOST_TRIALS } else { 0 } {
-            self.generate(job, target, settings, None)?;
+            self.generate(&Job { assembled: None, ..*job }, target, settings, None)?;
             let (known, mut lost) = (self.selection.kept.len(), self.analysis.lost_values().collect::<Vec<_>>());
             lost.retain(|value| self.selection.kept.binary_search(value).is_err());
             self.selection.kept.extend(lost);
@@ -93,6 +99,9 @@ impl Worker {
         }
         let code = self.generate(job, target, settings, options.stop)?;
         let machine = self.machine.as_ref().expect("selection has run");
+        if code.as_ref().is_some_and(|code| !code.statements.is_empty()) && job.assembled.is_none() {
+            return assembly::render(module, machine).map(Outcome::Assembly);
+        }
         Ok(code.map_or(Outcome::Mir(machine), |code| {
             Outcome::Code(Box::new(code), machine, has_debug_info.then(|| self.analysis.output()))
         }))
@@ -133,6 +142,15 @@ impl Worker {
         }
 
         self.pass = None;
+        if machine.frame.marks_landings {
+            passes::mark_landings(machine);
+        }
+        for (index, statement) in (0..).zip(&mut machine.statements).filter(|(_, each)| !each.template.is_empty()) {
+            match job.assembled.and_then(|all| all.statements.get(&StatementId { function: function.id, index })) {
+                Some(code) => statement.code.clone_from(code),
+                None => target.instructions.trap(&mut statement.code.text.bytes),
+            }
+        }
         let align = module.globals[function.id].align.unwrap_or_default().max(description.function_align);
         let code = passes::assemble(machine, target.instructions, align, &mut self.addresses)?;
         if has_debug_info {

@@ -1,19 +1,25 @@
 //! Chooses the target, and each function's settings on it.
 
+use limpid_ir::metadata::Field;
 use limpid_ir::{Architecture, Error, FunctionFlags, GlobalId, Module, Result, Triple};
 use limpid_lower::{Selector, Settings};
-use limpid_machine::InstructionSet;
+use limpid_machine::{InstructionSet, Signing};
 use limpid_reader::TargetChoice;
 
 use crate::{FramePointer, OptimizationLevel, Options, RelocationModel};
 
-/// Module flags that ask for hardening that Limpid does not generate, and must not drop silently.
-const UNSUPPORTED_FLAGS: [&str; 3] = ["cf-protection-branch", "cf-protection-return", "kcfi"];
+/// The starts of the names of module flags that ask for hardening that Limpid does not generate.
+const UNSUPPORTED_FLAGS: [&str; 4] = ["kcfi", "stack-protector-guard", "sign-return-address-with-bkey", "ptrauth-"];
+
+/// Where the C libraries of x86-64 keep the stack protector's secret, from the thread pointer.
+const STACK_GUARD_OFFSET: i64 = 0x28;
 
 #[derive(Clone, Copy)]
 pub struct Target {
     pub selector: &'static dyn Selector,
     pub instructions: &'static dyn InstructionSet,
+    /// What the module's flags ask of functions that do not say themselves.
+    defaults: Settings,
 }
 
 pub fn choice(options: &Options) -> Result<TargetChoice> {
@@ -27,18 +33,37 @@ pub fn choice(options: &Options) -> Result<TargetChoice> {
 
 impl Target {
     pub fn of(module: &Module) -> Result<Target> {
-        if let Some(flag) = UNSUPPORTED_FLAGS.iter().find(|flag| module.flag(flag).is_some_and(|value| value != 0)) {
-            return Err(Error::new(format!("the module flag '{flag}' is not supported")));
+        for &flag in module.metadata.named("llvm.module.flags") {
+            let mut items = module.metadata.node(flag).items().skip(1);
+            if let (Some(Field::Text(name)), Some(value)) = (items.next(), items.next())
+                && UNSUPPORTED_FLAGS.iter().any(|start| name.starts_with(start.as_bytes()))
+                && !matches!(value, Field::Integer(0))
+            {
+                let name = String::from_utf8_lossy(name);
+                return Err(Error::new(format!("the module flag '{name}' is not supported")));
+            }
         }
         if module.flag("Code Model").is_some_and(|model| model > 1) {
             return Err(Error::new("only the small code model is supported"));
         }
+        let is_set = |flag| module.flag(flag).is_some_and(|value| value != 0);
+        let defaults = Settings { is_executable: is_set("PIE Level"), ..Settings::default() };
         match (module.triple.architecture(), module.triple.is_elf()) {
             (Architecture::X86_64, true) => {
-                Ok(Target { selector: &limpid_x86_64::X86_64, instructions: &limpid_x86_64::X86_64 })
+                let (marks_landings, stack_guard_offset) = (is_set("cf-protection-branch"), Some(STACK_GUARD_OFFSET));
+                let defaults = Settings { marks_landings, stack_guard_offset, ..defaults };
+                Ok(Target { selector: &limpid_x86_64::X86_64, instructions: &limpid_x86_64::X86_64, defaults })
             }
             (Architecture::AArch64, true) => {
-                Ok(Target { selector: &limpid_aarch64::AArch64, instructions: &limpid_aarch64::AArch64 })
+                // A value of two says that each function has its own attributes.
+                let is_inherited = |flag| module.flag(flag) == Some(1);
+                let signing = match (is_inherited("sign-return-address"), is_set("sign-return-address-all")) {
+                    (false, _) => Signing::Never,
+                    (true, false) => Signing::IfSaved,
+                    (true, true) => Signing::Always,
+                };
+                let defaults = Settings { marks_landings: is_set("branch-target-enforcement"), signing, ..defaults };
+                Ok(Target { selector: &limpid_aarch64::AArch64, instructions: &limpid_aarch64::AArch64, defaults })
             }
             _ => Err(Error::new(format!(
                 "cannot generate code for '{}': the targets are x86-64 and AArch64, with ELF",
@@ -67,7 +92,17 @@ impl Target {
                 _ => Keep::IfNeeded,
             },
             is_position_independent,
-            is_executable: !is_position_independent || module.flag("PIE Level").is_some_and(|level| level != 0),
+            is_executable: !is_position_independent || self.defaults.is_executable,
+            signing: match attributes.setting("sign-return-address") {
+                None => self.defaults.signing,
+                Some("none") => Signing::Never,
+                Some("all") => Signing::Always,
+                Some(_) => Signing::IfSaved,
+            },
+            marks_landings: attributes
+                .setting("branch-target-enforcement")
+                .map_or(self.defaults.marks_landings, |value| value != "false"),
+            ..self.defaults
         }
     }
 }

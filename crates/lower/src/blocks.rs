@@ -59,13 +59,13 @@ impl<'a> Lowering<'a> {
 
     /// Whether the block's phis need no parameters, because one edge decides them.
     fn has_plain_entry(&self, graph: &Graph<Block>, block: Block) -> bool {
-        let follows_invoke = |from: Block| {
-            self.function.terminator(from).is_some_and(|last| matches!(self.kind(last), Kind::Invoke(..)))
-        };
+        // Results arrive on the edges out of a call.
+        let follows_call =
+            |from: Block| self.function.terminator(from).is_some_and(|last| self.kind(last).call().is_some());
         let predecessors = &graph.predecessors[block];
         match *predecessors {
             [] => true,
-            [only] => !follows_invoke(only),
+            [only] => !follows_call(only),
             // Several entries of one jump table share an edge.
             [first, .., last] => {
                 first == last

@@ -1,15 +1,13 @@
-//! Calls, tail calls and invokes.
+//! Calls and invokes.
 
 use limpid_ir::{
-    Block, CallId, CallingConvention, Error, FunctionFlags, Kind, List, Parameter, ParameterFlags, Result, TailKind,
-    Type, Value,
+    CallId, CallingConvention, Error, FunctionFlags, Kind, List, Parameter, ParameterFlags, Result, Type, Value,
 };
 use limpid_machine::{Address, FrameIndex, FrameObjectKind, Operand, RegisterSet, STACK_ALIGN, Symbol, VReg, generic};
 use smallvec::SmallVec;
 
 use crate::blocks::machine_block;
 use crate::entry::hidden_result_pointer;
-use crate::usage::is_lifetime_marker;
 use crate::weights::call_flags;
 use crate::{ArgumentPlace, Assignment, Constant, Lowering, fixed_def, fixed_use};
 
@@ -19,18 +17,18 @@ const LONGEST_INLINE_COPY: u32 = 256;
 type OperandList = SmallVec<[Operand; 16]>;
 
 /// A call whose arguments and results have been given places.
-struct Call {
-    value: Value,
-    operands: List,
-    id: CallId,
-    arguments: Assignment,
-    results: Assignment,
+pub(crate) struct Call {
+    pub value: Value,
+    pub operands: List,
+    pub id: CallId,
+    pub arguments: Assignment,
+    pub results: Assignment,
     /// Whether the result comes back through memory, in which case the first place is that of its address.
-    is_demoted: bool,
+    pub is_demoted: bool,
 }
 
 impl Lowering<'_> {
-    fn analyze_call(&mut self, value: Value) -> Call {
+    pub(crate) fn analyze_call(&mut self, value: Value) -> Call {
         let (operands, id) = self.kind(value).call().expect("the value is a call");
         let (values, types) = (self.values, &self.module.types);
         let (mut arguments, mut results) =
@@ -47,72 +45,8 @@ impl Lowering<'_> {
         Call { value, operands, id, arguments, results, is_demoted }
     }
 
-    fn recycle(&mut self, call: Call) {
+    pub(crate) fn recycle(&mut self, call: Call) {
         (self.scratch.assignment, self.scratch.results) = (call.arguments, call.results);
-    }
-
-    /// The position of the call that ends `block`, if it can replace the return after it.
-    pub(crate) fn tail_call(&mut self, block: Block) -> Option<usize> {
-        let (function, values) = (self.function, self.values);
-        let mut positions = function.blocks[block].instructions.range().rev();
-        let Kind::Return(result) = values.kind(function.order[positions.next()?]) else { return None };
-        let is_passed_over = |kind: Kind| !kind.has_effect() || is_lifetime_marker(&kind);
-        let position = positions.find(|&position| !is_passed_over(values.kind(function.order[position])))?;
-        let value = function.order[position];
-        let Kind::Call(operands, id) = values.kind(value) else { return None };
-        let (info, header) = (values.calls[id], self.module.header(function.id));
-        if matches!(values.kind(values[operands][0]), Kind::Assembly(_))
-            || !matches!(info.tail, TailKind::Allowed | TailKind::Required)
-        {
-            return None;
-        } else if info.tail == TailKind::Required {
-            return Some(position);
-        }
-        let returns_it = match result.map(|result| (result, values.kind(result))) {
-            None => {
-                values.ty(value) == Type::VOID
-                    || limpid_transform::is_legal(values.ty(value)) && values.ty(value) != Type::F80
-            }
-            Some((result, Kind::Pack(parts))) => {
-                values.ty(result) == values.ty(value)
-                    && (0..).zip(&values[parts]).all(|(index, &part)| values.kind(part) == Kind::Part(value, index))
-            }
-            Some((result, _)) => result == value,
-        };
-        let signature = &header.signature;
-        let is_guaranteed = signature.convention.guarantees_tail_calls();
-        let is_plain = |convention| matches!(convention, CallingConvention::C | CallingConvention::Fast);
-        let has_same_convention =
-            info.convention == signature.convention || (is_plain(info.convention) && is_plain(signature.convention));
-        let keeps_extension = result.is_none() || info.result.flags.contains(signature.result.attributes.flags);
-        // A call that never returns stays in the backtrace, which then says which check failed.
-        let is_wanted = (self.settings.optimize || is_guaranteed)
-            && header.attributes.setting("disable-tail-calls") != Some("true")
-            && !call_flags(self.module, function, value).intersects(FunctionFlags::NO_RETURN | FunctionFlags::NO_MERGE);
-        if !(returns_it && has_same_convention && keeps_extension && is_wanted)
-            || self.result_pointer.is_some()
-            || self.machine.frame.returns_twice
-        {
-            return None;
-        }
-        let call = self.analyze_call(value);
-        let fits = !call.is_demoted
-            && if is_guaranteed { self.fits_incoming_area(&call) } else { call.arguments.stack_bytes == 0 };
-        // The epilogue would restore a preserved register over an argument.
-        let is_restored = |place: &(Type, ArgumentPlace)| matches!(place.1, ArgumentPlace::Register(register) if self.machine.frame.preserved.contains(register));
-        let fits = fits && !call.arguments.places.iter().any(is_restored);
-        self.recycle(call);
-        fits.then_some(position)
-    }
-
-    /// Whether a tail call's stack arguments can take the place of the function's own.
-    fn fits_incoming_area(&self, call: &Call) -> bool {
-        let copies = call.arguments.places.iter().any(|place| matches!(place.1, ArgumentPlace::Copied { .. }));
-        let has_room = match self.values.calls[call.id].convention.guarantees_tail_calls() {
-            true => self.target.popped_bytes(call.arguments.stack_bytes) == self.machine.frame.popped_bytes,
-            false => call.arguments.stack_bytes <= self.incoming_stack_bytes && self.machine.frame.popped_bytes == 0,
-        };
-        has_room && !copies
     }
 
     pub(crate) fn select_call(&mut self, value: Value, is_tail: bool) -> Result<()> {
@@ -129,32 +63,37 @@ impl Lowering<'_> {
             _ => {}
         }
         let call = self.analyze_call(value);
-        let result = self.emit_call(&call, is_tail);
+        let result = if is_tail { self.emit_tail_call(&call) } else { self.emit_call(&call) };
         self.recycle(call);
         result
     }
 
-    fn emit_call(&mut self, call: &Call, is_tail: bool) -> Result<()> {
+    /// The pointer that a call is given as its `swifterror` argument.
+    pub(crate) fn error_argument(&self, call: &Call) -> Option<Value> {
+        let attributes = self.values.calls[call.id].arguments.of(&self.values.argument_attributes);
+        let index = attributes.iter().position(|each| each.flags.contains(ParameterFlags::SWIFT_ERROR))?;
+        Some(self.values[call.operands][1 + index])
+    }
+
+    pub(crate) fn load_from(&mut self, ty: Type, address: Address) -> VReg {
+        let result = self.temporary(ty);
+        let load = self.target.load(self, result, ty, address);
+        self.push(load);
+        result
+    }
+
+    fn emit_call(&mut self, call: &Call) -> Result<()> {
         let (info, types) = (self.values.calls[call.id], &self.module.types);
-        if is_tail
-            && (call.is_demoted
-                || !self.fits_incoming_area(call)
-                || info.fixed_arguments.is_some() && info.tail == TailKind::Required)
-        {
-            return Err(Error::new(
-                "a musttail call that is variadic, passes byval, or needs another size of stack arguments is not supported",
-            ));
+        if self.settings.marks_landings && info.flags.contains(FunctionFlags::NO_CF_CHECK) {
+            return Err(Error::new("a 'nocf_check' call is not supported"));
         }
         let ty = self.ty(call.value);
         let result_slot = call
             .is_demoted
             .then(|| self.machine.frame.add(FrameObjectKind::Local, types.size(ty), types.align(ty).min(STACK_ALIGN)));
-        let uses = self.pass_arguments(call, result_slot, is_tail)?;
-        let callee = self.callee(self.values[call.operands][0], is_tail);
-        if is_tail {
-            self.emit(generic::TAIL_CALL, 0, (callee, 0, &uses[..]));
-            return Ok(());
-        }
+        let hidden_pointer = result_slot.map(|slot| self.constant(Type::PTR, Constant::Frame(slot, 0)));
+        let uses = self.pass_arguments(call, hidden_pointer, None)?;
+        let callee = self.callee(self.values[call.operands][0], false);
         let popped = if info.convention.guarantees_tail_calls() {
             self.target.popped_bytes(call.arguments.stack_bytes)
         } else {
@@ -167,7 +106,10 @@ impl Lowering<'_> {
         frame.is_dynamic |= popped != 0 || frame.outgoing_align > STACK_ALIGN;
         // The second return of `setjmp` restores registers to values that the code may since have moved elsewhere.
         let returns_twice = call_flags(self.module, self.function, call.value).contains(FunctionFlags::RETURNS_TWICE);
-        let preserved = if returns_twice { RegisterSet::EMPTY } else { self.target.preserved(info.convention)? };
+        let mut preserved = if returns_twice { RegisterSet::EMPTY } else { self.target.preserved(info.convention)? };
+        let error = self.error_argument(call).map(|pointer| (pointer, self.temporary(Type::PTR)));
+        let error_register = self.target.call_registers().swift_error;
+        preserved -= call.results.registers() | error.map_or(RegisterSet::EMPTY, |_| error_register.into());
         let description = self.machine.description;
         let kept_frame_pointer = if returns_twice { description.frame_pointer.into() } else { RegisterSet::EMPTY };
         self.machine.frame.uses_frame_pointer |= returns_twice;
@@ -178,7 +120,7 @@ impl Lowering<'_> {
             Operand::clobbers(description.allocatable - preserved - kept_frame_pointer),
         );
         let mut received = SmallVec::<[(VReg, VReg); 4]>::new();
-        let mut definitions = OperandList::new();
+        let mut definitions: OperandList = error.iter().map(|error| fixed_def(error.1, error_register)).collect();
         for (index, &(ty, place)) in (0..)
             .zip(&call.results.places)
             .filter(|_| !call.is_demoted && self.is_needed(call.value))
@@ -206,6 +148,10 @@ impl Lowering<'_> {
             .filter(|(result, raw)| result != raw)
             .for_each(|(result, raw)| self.target.extend(self, result, raw, 1, false));
         self.receive_remaining_results(call, result_slot);
+        if let Some((pointer, error)) = error {
+            let address = Address::new(self.register(pointer), 0);
+            self.target.store(self, error, Type::PTR, address);
+        }
         if is_invoke {
             let edge = self.machine.successors(machine_block(self.block))[0].block;
             let jump = *self.machine.terminator(edge);
@@ -231,7 +177,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn callee(&mut self, callee: Value, is_tail: bool) -> Operand {
+    pub(crate) fn callee(&mut self, callee: Value, is_tail: bool) -> Operand {
         let is_direct = match self.kind(callee) {
             Kind::Global(global, 0) => {
                 let skips_linkage_table = self.module.globals[global]
@@ -250,41 +196,53 @@ impl Lowering<'_> {
         }
     }
 
-    /// Emits the stores of stack arguments, and returns the uses of the others.
-    fn pass_arguments(&mut self, call: &Call, result_slot: Option<FrameIndex>, is_tail: bool) -> Result<OperandList> {
+    /// Emits the stores of stack arguments, and returns the uses of the others. A tail call has a `shift`.
+    pub(crate) fn pass_arguments(
+        &mut self,
+        call: &Call,
+        hidden_pointer: Option<VReg>,
+        shift: Option<i32>,
+    ) -> Result<OperandList> {
         let values = self.values;
         let mut places = call.arguments.places.iter();
         let mut uses = OperandList::new();
-        if let (Some(slot), Some(&(_, ArgumentPlace::Register(register)))) =
-            (result_slot, result_slot.and_then(|_| places.next()))
+        let mut stacked = SmallVec::<[(VReg, Type, ArgumentPlace); 8]>::new();
+        if let Some(pointer) = hidden_pointer
+            && let Some(&(_, ArgumentPlace::Register(register))) = places.next()
         {
-            uses.push(fixed_use(self.constant(Type::PTR, Constant::Frame(slot, 0)), register));
+            uses.push(fixed_use(pointer, register));
         }
         for (index, &argument) in values[call.operands][1..].iter().enumerate() {
-            let attributes = values.argument_attributes(call.id, index);
-            if attributes.flags.contains(ParameterFlags::SWIFT_ERROR) {
-                return Err(Error::new("'swifterror' is not supported"));
-            }
-            let ty = values.ty(argument);
+            let (attributes, ty) = (values.argument_attributes(call.id, index), values.ty(argument));
             let part_count =
                 if limpid_transform::is_legal(ty) { 1 } else { limpid_transform::part_count(&self.module.types, ty) };
             for (part, &(ty, place)) in (0..part_count).zip(&mut places) {
-                let (source, ty) = self.outgoing(argument, part, ty, attributes);
+                let (mut source, ty) = self.outgoing(argument, part, ty, attributes);
+                if attributes.flags.contains(ParameterFlags::SWIFT_ERROR) {
+                    source = self.load_from(Type::PTR, Address::new(source, 0));
+                }
                 match place {
                     ArgumentPlace::Register(register) => uses.push(fixed_use(source, register)),
-                    ArgumentPlace::Stack(offset) => {
-                        let address = match is_tail {
-                            true => Address::new(
-                                self.machine.frame.add_argument(self.module.types.size(ty), offset as i32),
-                                0,
-                            ),
-                            false => Address::new(self.machine.description.stack_pointer, offset as i32),
-                        };
-                        self.target.store(self, source, ty, address);
+                    ArgumentPlace::Copied { size, .. } if shift.is_some() => {
+                        stacked.push((self.stage_copy(source, size)?, ty, place))
                     }
-                    ArgumentPlace::Copied { offset, size } => self.copy_argument(source, offset, size)?,
-                    ArgumentPlace::Special => unreachable!("only results have special places"),
+                    _ => stacked.push((source, ty, place)),
                 }
+            }
+        }
+        for (source, ty, place) in stacked {
+            let (offset, size) = match place {
+                ArgumentPlace::Stack(offset) => (offset as i32, self.module.types.size(ty) as u32),
+                ArgumentPlace::Copied { offset, size } => (offset as i32, size),
+                _ => unreachable!("only results have special places"),
+            };
+            let address = match shift {
+                Some(shift) => Address::new(self.machine.frame.add_argument(size.into(), shift + offset), 0),
+                None => Address::new(self.machine.description.stack_pointer, offset),
+            };
+            match place {
+                ArgumentPlace::Stack(_) => self.target.store(self, source, ty, address),
+                _ => self.copy_bytes(source, address, size)?,
             }
         }
         if let (Some(_), Some(register)) =
@@ -295,80 +253,30 @@ impl Lowering<'_> {
         Ok(uses)
     }
 
-    fn copy_argument(&mut self, source: VReg, offset: u32, size: u32) -> Result<()> {
-        let description = self.machine.description;
-        let destination = |copied: u32| Address::new(description.stack_pointer, (offset + copied) as i32);
+    pub(crate) fn copy_bytes(&mut self, source: VReg, destination: Address, size: u32) -> Result<()> {
         if size > LONGEST_INLINE_COPY {
             let (pointer, length) = (self.temporary(Type::PTR), self.integer(Type::I64, size.into()));
-            self.target.address(self, pointer, destination(0));
+            self.target.address(self, pointer, destination);
             let registers = self.target.call_registers().general_arguments;
             let uses = [0, 1, 2].map(|index| fixed_use([pointer, source, length][index], registers[index]));
             let (copy, preserved): (Symbol, _) =
                 (self.machine.external("memcpy"), self.target.preserved(CallingConvention::C)?);
-            let callee = self.symbol(copy, 0);
-            self.emit(generic::CALL, 0, (callee, 0, uses, Operand::clobbers(description.allocatable - preserved)));
+            let (callee, clobbered) = (self.symbol(copy, 0), self.machine.description.allocatable - preserved);
+            self.machine.frame.has_calls = true;
+            self.emit(generic::CALL, 0, (callee, 0, uses, Operand::clobbers(clobbered)));
             return Ok(());
         }
         let mut copied = 0;
         for ty in [Type::V2I64, Type::I64, Type::I32, Type::I16, Type::I8] {
             while size - copied >= ty.bits() / 8 {
-                let chunk = self.temporary(ty);
-                let load = self.target.load(self, chunk, ty, Address::new(source, copied as i32));
-                self.push(load);
-                self.target.store(self, chunk, ty, destination(copied));
+                let chunk = self.load_from(ty, Address::new(source, copied as i32));
+                self.target.store(
+                    self,
+                    chunk,
+                    ty,
+                    Address { offset: destination.offset + copied as i32, ..destination },
+                );
                 copied += ty.bits() / 8;
-            }
-        }
-        Ok(())
-    }
-
-    /// Selects inline assembly that has no instructions: a barrier to the optimiser, whose work is done by now.
-    fn select_assembly(&mut self, value: Value) -> Result<()> {
-        let (Kind::Call(operands, _), values) = (self.kind(value), self.values) else {
-            return Err(Error::new("inline assembly that may unwind is not supported"));
-        };
-        let Kind::Assembly(id) = values.kind(values[operands][0]) else { unreachable!("the callee is assembly") };
-        let assembly = &values.assembly[id];
-        let constraints = String::from_utf8_lossy(&assembly.constraints);
-        let constraints =
-            constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
-        let is_result = |constraint: &&str| constraint.starts_with('=') && !constraint.contains('*');
-        let result_count = constraints.clone().filter(is_result).count() as u32;
-        let has_plain_results = result_count == limpid_transform::part_count(&self.module.types, values.ty(value));
-        if !assembly.template.trim_ascii().is_empty()
-            || !has_plain_results
-            || constraints.clone().any(|constraint| constraint.contains('{'))
-        {
-            return Err(Error::new("inline assembly is not supported, unless it is empty and names no register"));
-        }
-        let mut sources = vec![None; result_count as usize];
-        for (constraint, &argument) in
-            constraints.clone().filter(|constraint| !is_result(constraint)).zip(&values[operands][1..])
-        {
-            let tied = constraint.parse().ok().map(|output| constraints.clone().take(output).filter(is_result).count());
-            if let Some(source) = tied.and_then(|index| sources.get_mut(index)) {
-                *source = Some(self.part(argument, 0));
-            }
-        }
-        for (index, source) in (0..).zip(sources) {
-            let result = self.part(value, index);
-            match source {
-                Some(source) if self.machine.values[source].class == self.machine.values[result].class => {
-                    self.alias(result, source)
-                }
-                Some(source)
-                    if self.machine.values[source].class.bank() == self.machine.values[result].class.bank() =>
-                {
-                    self.emit(
-                        generic::BARRIER,
-                        0,
-                        (Operand::new(result, limpid_machine::Role::TiedDef, limpid_machine::MCRegister::NONE), source),
-                    );
-                }
-                Some(_) => {
-                    return Err(Error::new("tied operands of inline assembly must both be integers or both be floats"));
-                }
-                None => self.emit(generic::UNDEFINED, 0, result),
             }
         }
         Ok(())

@@ -6,8 +6,8 @@ use limpid_ir::{
     Type, Value, Values, Visibility,
 };
 use limpid_machine::{
-    FrameIndex, Literal, MachineBlock, MachineFunction, MachineInstruction, Opcode, Operands, RegisterClass, Symbol,
-    SymbolId, VReg, generic,
+    FrameIndex, Literal, MCRegister, MachineBlock, MachineFunction, MachineInstruction, Opcode, Operands,
+    RegisterClass, RegisterSet, Symbol, SymbolId, VReg, generic,
 };
 
 use crate::usage::Usage;
@@ -58,6 +58,12 @@ pub struct Lowering<'a> {
     /// The pointer to the function's result, if that is returned through memory.
     pub(crate) result_pointer: Option<VReg>,
     pub(crate) incoming_stack_bytes: u32,
+    /// What a variadic function finds in the argument registers that its named parameters leave.
+    pub(crate) unnamed_arguments: Vec<(VReg, MCRegister)>,
+    /// The slot that a `swifterror` parameter points to.
+    pub(crate) error_slot: Option<FrameIndex>,
+    /// The registers that inline assembly names.
+    pub(crate) named_registers: RegisterSet,
     /// The first operand that could not be given a register.
     pub(crate) failure: Option<Error>,
 }

@@ -1,16 +1,15 @@
 //! Walks a function backwards and selects what is needed.
 
 use hashbrown::HashMap;
-use limpid_ir::{
-    Block, CastOp, Error, Function, FunctionFlags, IndexVec, Intrinsic, Kind, List, Module, Result, Type, UnaryOp,
-    Value,
+use limpid_ir::{Block, CastOp, Function, IndexVec, Intrinsic, Kind, List, Module, Result, Type, UnaryOp, Value};
+use limpid_machine::{
+    FrameIndex, MCRegister, MachineBlock, MachineFunction, RegisterClass, RegisterSet, VReg, generic,
 };
-use limpid_machine::{FrameIndex, MCRegister, MachineBlock, MachineFunction, RegisterClass, VReg, generic};
 
 use crate::blocks::{EdgeArguments, machine_block};
 use crate::context::Scratch;
 use crate::usage::{count_uses, is_lifetime_marker};
-use crate::{FramePointer, Lowering, Selector, Settings, slots};
+use crate::{Lowering, Selector, Settings, slots};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArgumentHome {
@@ -53,6 +52,8 @@ pub struct Selection {
     pub(crate) elided_stores: Vec<Value>,
     /// The incoming slots that those stores' allocas have taken over.
     pub(crate) reused_argument_slots: Vec<FrameIndex>,
+    /// The alloca that holds the stack protector's secret.
+    pub(crate) guard: Option<Value>,
     scratch: Scratch,
 }
 
@@ -91,6 +92,9 @@ pub fn select(
         location: None,
         result_pointer: None,
         incoming_stack_bytes: 0,
+        unnamed_arguments: Vec::new(),
+        error_slot: None,
+        named_registers: RegisterSet::EMPTY,
         failure: None,
     };
     lowering.describe_frame()?;
@@ -111,10 +115,7 @@ pub fn select(
         let Scratch { pending, reversed, .. } = &mut *lowering.scratch;
         lowering.machine.set_instructions(machine_block(block), pending.drain(..).chain(reversed.drain(..).rev()));
     }
-    let frame = &mut machine.frame;
-    frame.uses_frame_pointer |= frame.is_dynamic
-        || settings.frame_pointer == FramePointer::Always
-        || (settings.frame_pointer == FramePointer::NonLeaf && frame.has_calls);
+    lowering.settle_frame()?;
     (selection.scratch, selection.origins) = (scratch, origins);
     Ok(())
 }
@@ -139,56 +140,7 @@ impl Selection {
     }
 }
 
-/// Attributes that ask for code that Limpid does not generate. Dropping them would weaken or break the program.
-const UNSUPPORTED_FLAGS: FunctionFlags = FunctionFlags::NAKED
-    .union(FunctionFlags::PRESPLIT_COROUTINE)
-    .union(FunctionFlags::STACK_PROTECT)
-    .union(FunctionFlags::STACK_PROTECT_STRONG)
-    .union(FunctionFlags::STACK_PROTECT_REQUIRED)
-    .union(FunctionFlags::SAFE_STACK)
-    .union(FunctionFlags::SHADOW_CALL_STACK)
-    .union(FunctionFlags::SPECULATIVE_LOAD_HARDENING)
-    .union(FunctionFlags::RETURN_THUNK_EXTERN);
-
-const UNSUPPORTED_SETTINGS: [&str; 11] = [
-    "branch-target-enforcement",
-    "sign-return-address",
-    "guarded-control-stack",
-    "zero-call-used-regs",
-    "split-stack",
-    "patchable-function-entry",
-    "fentry-call",
-    "instrument-function-entry-inlined",
-    "function-instrument",
-    "use-soft-float",
-    "no_caller_saved_registers",
-];
-
 impl Lowering<'_> {
-    fn describe_frame(&mut self) -> Result<()> {
-        let header = self.module.header(self.function.id);
-        let attributes = &header.attributes;
-        let is_on = |(key, value): &&(String, String)| {
-            !matches!(value.as_str(), "false" | "none" | "skip" | "0") && UNSUPPORTED_SETTINGS.contains(&key.as_str())
-        };
-        let unsupported = attributes.settings.iter().find(is_on).map(|setting| setting.0.as_str());
-        if let Some(name) = (attributes.flags & UNSUPPORTED_FLAGS).spellings().next().or(unsupported) {
-            return Err(Error::new(format!("the function attribute '{name}' is not supported")));
-        }
-        let frame = &mut self.machine.frame;
-        frame.preserved = self.target.preserved(header.signature.convention)?;
-        frame.may_use_red_zone = !attributes.flags.contains(FunctionFlags::NO_RED_ZONE);
-        frame.probes_stack = attributes.setting("probe-stack").is_some();
-        if attributes.flags.contains(FunctionFlags::STACK_REALIGN) || attributes.setting("stackrealign").is_some() {
-            return Err(Error::new("the function attribute 'stackrealign' is not supported"));
-        }
-        let returns_twice = |&value: &Value| {
-            crate::weights::call_flags(self.module, self.function, value).contains(FunctionFlags::RETURNS_TWICE)
-        };
-        frame.returns_twice = self.function.order.iter().any(returns_twice);
-        Ok(())
-    }
-
     /// Returns those that are phis, by block.
     fn request_kept_values(&mut self) -> limpid_ir::Groups<Block, VReg> {
         let mut phis = Vec::new();
@@ -257,8 +209,7 @@ impl Lowering<'_> {
             Kind::Intrinsic(Intrinsic::UnwindInit, _) => {
                 self.machine.frame.saved |= self.machine.frame.preserved & self.machine.description.allocatable
             }
-            Kind::Call(..) | Kind::Invoke(..) => self.select_call(value, is_tail_call)?,
-            Kind::CallBranch(..) => return Err(Error::new("'callbr' (asm goto) is not supported")),
+            Kind::Call(..) | Kind::Invoke(..) | Kind::CallBranch(..) => self.select_call(value, is_tail_call)?,
             Kind::Return(result) => self.select_return(result),
             Kind::Jump => self.emit_jump(arguments, self.block, self.function.successors(self.block)[0].target, &[]),
             Kind::Unreachable => self.emit(generic::UNREACHABLE, 0, ()),

@@ -3,7 +3,7 @@
 use limpid_ir::{
     Align, CallingConvention, Intrinsic, Kind, Parameter, ParameterAttributes, ParameterFlags, TailKind, Type, Value,
 };
-use limpid_machine::{Address, FrameObjectKind, Operand, VReg, generic};
+use limpid_machine::{Address, Bank, FrameObjectKind, MCRegister, VReg, generic};
 
 use crate::{Argument, ArgumentHome, ArgumentPlace, Assignment, Constant, Lowering, Variadic, fixed_def, fixed_use};
 
@@ -13,6 +13,10 @@ pub fn hidden_result_pointer() -> Parameter {
         ty: Type::PTR,
         attributes: ParameterAttributes { flags: ParameterFlags::STRUCT_RETURN, ..Default::default() },
     }
+}
+
+fn whole_register_type(register: MCRegister) -> Type {
+    if register.bank() == Bank::General { Type::I64 } else { Type::V2I64 }
 }
 
 /// What the entry block must do, once it is known which parameters are used.
@@ -48,6 +52,14 @@ impl Lowering<'_> {
         for (&parameter, &declared) in function.parameters.iter().zip(&signature.parameters) {
             let first = assignment.places.len();
             self.target.assign_argument(types, declared, &mut assignment);
+            // The error travels in a register, and the function's code knows it by its address.
+            if declared.attributes.flags.contains(ParameterFlags::SWIFT_ERROR) {
+                let slot = self.machine.frame.add(FrameObjectKind::Local, 8, Align::of(8));
+                (self.error_slot, self.selection.slots[parameter]) = (Some(slot), Some(slot));
+                self.selection.registers[parameter] = Some(self.constant(Type::PTR, Constant::Frame(slot, 0)));
+                self.machine.frame.preserved -= self.target.call_registers().swift_error;
+                continue;
+            }
             for (part, &(ty, place)) in (0..).zip(&assignment.places[first..]) {
                 let frame = &mut self.machine.frame;
                 let home = match place {
@@ -81,22 +93,35 @@ impl Lowering<'_> {
         if signature.convention.guarantees_tail_calls() {
             self.machine.frame.popped_bytes = self.target.popped_bytes(assignment.stack_bytes);
         }
-        if signature.is_variadic
-            && function.order.iter().any(|&value| matches!(self.kind(value), Kind::Intrinsic(Intrinsic::VaStart, _)))
-        {
-            let registers = self.target.call_registers();
+        let has_required_tail_call = self.values.calls.iter().any(|call| call.tail == TailKind::Required);
+        if signature.is_variadic {
+            self.assign_unnamed_arguments(&assignment, has_required_tail_call);
+        }
+        self.scratch.assignment = assignment;
+        let reuses_stack = signature.convention.guarantees_tail_calls() || has_required_tail_call;
+        Parameters { hidden_pointer, is_stack_constant: !reuses_stack }
+    }
+
+    /// A variadic function saves its unnamed arguments for `va_start`, and hands them on in a `musttail` call.
+    fn assign_unnamed_arguments(&mut self, named: &Assignment, is_forwarding: bool) {
+        let (registers, &Assignment { general_used, vector_used, .. }) = (self.target.call_registers(), named);
+        if self.function.order.iter().any(|&value| matches!(self.kind(value), Kind::Intrinsic(Intrinsic::VaStart, _))) {
             let size = 8 * registers.general_arguments.len() + 16 * registers.vector_arguments.len();
             self.variadic = Some(Variadic {
                 save_area: self.machine.frame.add(FrameObjectKind::Local, size as u64, Align::of(16)),
-                stack: self.machine.frame.add_argument(0, assignment.stack_bytes.next_multiple_of(8) as i32),
-                general_used: assignment.general_used,
-                vector_used: assignment.vector_used,
+                stack: self.machine.frame.add_argument(0, named.stack_bytes.next_multiple_of(8) as i32),
+                general_used,
+                vector_used,
             });
+        } else if !is_forwarding {
+            return;
         }
-        self.scratch.assignment = assignment;
-        let reuses_stack = signature.convention.guarantees_tail_calls()
-            || self.values.calls.iter().any(|call| call.tail == TailKind::Required);
-        Parameters { hidden_pointer, is_stack_constant: !reuses_stack }
+        let general = registers.general_arguments.iter().skip(general_used);
+        let vector = registers.vector_arguments.iter().skip(vector_used);
+        for &register in general.chain(vector).chain(registers.vector_count.iter().filter(|_| is_forwarding)) {
+            let value = self.temporary(whole_register_type(register));
+            self.unnamed_arguments.push((value, register));
+        }
     }
 
     pub(crate) fn receive_parameters(&mut self, parameters: &Parameters) {
@@ -131,7 +156,13 @@ impl Lowering<'_> {
                 self.target.extend(self, result, raw, 1, false);
             }
         }
-        self.save_variadic_registers(&mut arrivals);
+        self.save_variadic_registers();
+        arrivals.extend(self.unnamed_arguments.iter().map(|&(value, register)| fixed_def(value, register)));
+        if let Some(slot) = self.error_slot {
+            let error = self.temporary(Type::PTR);
+            arrivals.push(fixed_def(error, self.target.call_registers().swift_error));
+            self.target.store(self, error, Type::PTR, Address::new(slot, 0));
+        }
         let arrive = self.machine.build(generic::ARRIVE, 0, &arrivals[..]);
         self.push(arrive);
         self.scratch.pending.rotate_right(1);
@@ -152,25 +183,16 @@ impl Lowering<'_> {
         }
     }
 
-    fn save_variadic_registers(&mut self, arrivals: &mut Vec<Operand>) {
-        let Some(Variadic { save_area, general_used, vector_used, .. }) = self.variadic else { return };
+    fn save_variadic_registers(&mut self) {
+        let Some(Variadic { save_area, .. }) = self.variadic else { return };
         let registers = self.target.call_registers();
-        let vector_start = 8 * registers.general_arguments.len();
-        let banks = [
-            (registers.general_arguments, general_used, Type::I64, 0),
-            (registers.vector_arguments, vector_used, Type::V2I64, vector_start),
-        ];
-        for (bank, used, ty, start) in banks {
-            for (index, &register) in bank.iter().enumerate().skip(used) {
-                let value = self.temporary(ty);
-                arrivals.push(fixed_def(value, register));
-                self.target.store(
-                    self,
-                    value,
-                    ty,
-                    Address::new(save_area, (start + index * ty.bits() as usize / 8) as i32),
-                );
+        let mut offset = 0;
+        for &register in registers.general_arguments.iter().chain(registers.vector_arguments) {
+            let ty = whole_register_type(register);
+            if let Some(&(value, _)) = self.unnamed_arguments.iter().find(|unnamed| unnamed.1 == register) {
+                self.target.store(self, value, ty, Address::new(save_area, offset));
             }
+            offset += ty.bits() as i32 / 8;
         }
     }
 
@@ -251,6 +273,10 @@ impl Lowering<'_> {
             (self.result_pointer, self.target.call_registers().returned_pointer, &operands[..])
         {
             operands.push(fixed_use(pointer, register));
+        }
+        if let Some(slot) = self.error_slot {
+            let error = self.load_from(Type::PTR, Address::new(slot, 0));
+            operands.push(fixed_use(error, self.target.call_registers().swift_error));
         }
         self.emit(generic::RETURN, 0, &operands[..]);
         operands.clear();

@@ -13,15 +13,18 @@
 
 mod address;
 mod assembled;
+mod assembly;
 mod blocks;
 mod call;
 mod context;
 mod driver;
 mod entry;
 mod finalize;
+mod frame;
 mod prepare;
 mod selector;
 mod slots;
+mod tail_call;
 mod usage;
 mod weights;
 

@@ -49,6 +49,10 @@ pub struct Settings {
     pub is_position_independent: bool,
     /// Whether the code is known to end up in an executable, not a shared library.
     pub is_executable: bool,
+    /// Where the stack protector's secret is from the thread pointer. Otherwise it is in `__stack_chk_guard`.
+    pub stack_guard_offset: Option<i64>,
+    pub signing: limpid_machine::Signing,
+    pub marks_landings: bool,
 }
 
 /// A value that allocation can make wherever it is needed.
@@ -119,6 +123,8 @@ pub struct CallRegisters {
     pub vector_count: Option<MCRegister>,
     /// Holds the address of an indirect tail call, since the epilogue leaves it alone and no argument is in it.
     pub tail_callee: MCRegister,
+    /// Carries a `swifterror` value into a call and out of it.
+    pub swift_error: MCRegister,
 }
 
 pub trait Selector: Sync {

@@ -13,6 +13,7 @@ use limpid_ir::{Align, Block, Function, Groups, Id, IndexVec, Intrinsic, Kind, M
 use limpid_machine::persistent::{Map, Sets};
 use limpid_machine::{FrameIndex, FrameObjectKind};
 
+use crate::prepare::has_array;
 use crate::{ArgumentHome, Lowering};
 
 define_index! {
@@ -67,6 +68,17 @@ pub fn assign_slots(lowering: &mut Lowering, graph: &Graph<Block>) {
         selection.slots[value].and_then(|slot| tenants.get(slot.index())).is_some_and(|&count| count > 1)
     };
     selection.shared_allocas.extend(allocas.iter().map(|alloca| alloca.0).filter(is_shared));
+    for &(value, ..) in allocas.iter().filter(|_| selection.guard.is_some()) {
+        let (Kind::Alloca { element, count, .. }, Some(slot)) = (function.values.kind(value), selection.slots[value])
+        else {
+            unreachable!("every static alloca has a slot")
+        };
+        if Some(value) == selection.guard {
+            objects.objects[slot].kind = FrameObjectKind::Guard;
+        } else if function.values.unsigned(count) != Some(1) || has_array(module, element, &|_, _| true) {
+            objects.objects[slot].kind = FrameObjectKind::Buffer;
+        }
+    }
 }
 
 /// Finds the allocas whose first use is to be filled with a stack argument that has no other.

@@ -23,6 +23,8 @@ pub enum Symbol {
     Indirect(GlobalId),
     /// The start of one of the sections that describe the code.
     Section(InfoSection),
+    /// An index into the symbols of what the assembler made of the module's assembly.
+    Assembled(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,6 +83,9 @@ pub enum RelocationKind {
     InitialExecPageOffset,
     LocalExecHigh,
     LocalExecLow,
+
+    /// The object format's own number, for a relocation that the assembler made.
+    Assembled(u16),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +104,12 @@ pub struct Blob {
 }
 
 impl Blob {
+    pub fn append(&mut self, other: &Blob) {
+        let start = self.bytes.len() as u32;
+        self.bytes.extend_from_slice(&other.bytes);
+        self.relocations
+            .extend(other.relocations.iter().map(|each| Relocation { offset: start + each.offset, ..*each }));
+    }
     /// Relocates the field that is appended next.
     #[inline]
     pub fn relocate(&mut self, kind: RelocationKind, symbol: Symbol, addend: i64) {
@@ -122,6 +133,16 @@ pub enum UnwindRule {
     Saved(MCRegister, i32),
     /// The register holds the caller's value again.
     Restored(MCRegister),
+    /// The return address becomes signed if it was not, and the other way round.
+    ToggleSigning,
+}
+
+/// Where a statement of inline assembly is, and where each of its labels is.
+#[derive(Clone, Debug)]
+pub struct PlacedStatement {
+    pub index: u32,
+    pub offset: u32,
+    pub exits: Vec<u32>,
 }
 
 /// A call that may unwind to a landing pad.
@@ -142,6 +163,7 @@ pub struct Code {
     pub externals: Vec<String>,
     pub literals: Vec<Literal>,
     pub labels: Vec<(Label, u32)>,
+    pub statements: Vec<PlacedStatement>,
     /// Each rule holds from its offset on. On entry the frame is the stack pointer plus the bytes that a call pushes.
     pub unwind: Vec<(u32, UnwindRule)>,
     /// In order. An exception passes through any other call.

@@ -3,7 +3,8 @@
 //! ```text
 //! incoming arguments
 //! ------------------ the call frame address, which all offsets are from
-//! return address, frame pointer, saved registers
+//! return address, room for tail calls, frame pointer, saved registers
+//! the stack protector's guard, and the arrays that it watches
 //! locals
 //! spill slots
 //! outgoing arguments
@@ -26,6 +27,10 @@ spelled_enum! {
     pub enum FrameObjectKind {
         Local = b"local",
         Spill = b"spill",
+        /// The stack protector's secret.
+        Guard = b"guard",
+        /// A local with an array in it, which lies next to the guard so that it overflows into nothing else.
+        Buffer = b"buffer",
         /// In the caller's frame, at a given offset.
         Argument = b"argument",
     }
@@ -38,6 +43,15 @@ pub struct FrameObject {
     pub align: Align,
     /// From the call frame address. Known for all objects once the frame is laid out.
     pub offset: i32,
+}
+
+/// When a function signs its return address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Signing {
+    #[default]
+    Never,
+    IfSaved,
+    Always,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +72,12 @@ pub struct Frame {
     pub outgoing_align: Align,
     /// The bytes of incoming arguments that the function releases when it returns.
     pub popped_bytes: u32,
+    /// How far the arguments of a guaranteed tail call reach below the function's own. The epilogue leaves these
+    /// bytes for the instruction after it to release.
+    pub tail_call_bytes: u32,
+    pub signing: Signing,
+    /// Whether each place that an indirect branch may reach must say so.
+    pub marks_landings: bool,
 
     /// The preserved registers that the code overwrites. The frame pointer is not among them when it is used as one.
     pub saved: RegisterSet,

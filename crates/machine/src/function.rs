@@ -3,6 +3,7 @@
 use limpid_ir::graph::Graph;
 use limpid_ir::{GlobalId, Id, IndexVec, Label, List, NodeId, define_index};
 
+use crate::assembly::Statement;
 use crate::debug::DebugInfo;
 use crate::{
     Description, Frame, FrameIndex, InstructionId, Literal, MachineInstruction, Opcode, OpcodeFlags, Operand, Operands,
@@ -83,6 +84,7 @@ pub struct MachineFunction {
     pub jump_table_entries: Vec<MachineBlock>,
     pub jump_tables: Vec<List>,
     pub labels: Vec<(Label, MachineBlock)>,
+    pub statements: Vec<Statement>,
     /// Sorted by block.
     pub landing_pads: Vec<(MachineBlock, Vec<Clause>)>,
     /// `None` catches everything. A type's selector is its index plus one.
@@ -112,6 +114,7 @@ impl MachineFunction {
             jump_table_entries: Vec::new(),
             jump_tables: Vec::new(),
             labels: Vec::new(),
+            statements: Vec::new(),
             landing_pads: Vec::new(),
             exception_types: Vec::new(),
             layout: Vec::new(),

@@ -375,8 +375,15 @@ pub mod generic {
         ARRIVE [] [] => ();
         /// No code. Defines a value whose bits do not matter.
         UNDEFINED [DEF] [] => ();
-        /// No code. Stands for empty inline assembly, which still reads and writes its operands.
+        /// No code. Reads its operands, so that they exist here.
         BARRIER [] [STORES WRITES_FLAGS] => ();
+        /// Inline assembly: the index of its [`Statement`](crate::assembly::Statement); its operands; clobbers.
+        ASSEMBLY [] [SEQUENCE STORES WRITES_FLAGS] => ();
+        /// The same without results. It falls through to its first successor, or jumps to another.
+        ASSEMBLY_BRANCH [] [SEQUENCE STORES WRITES_FLAGS TERMINATOR] => ();
+        /// Lets an indirect call land here, on a processor that checks; the next does so for a jump.
+        CALL_LANDING [] [] => ();
+        JUMP_LANDING [] [] => ();
         /// Builds the frame that the function's `Frame` describes.
         PROLOGUE [] [SEQUENCE WRITES_FLAGS] => ();
         EPILOGUE [] [SEQUENCE WRITES_FLAGS] => ();
@@ -384,13 +391,18 @@ pub mod generic {
         CALL [] [CALL STORES WRITES_FLAGS] => ();
         /// A call without results. Its successors are the return and the landing pad.
         INVOKE [] [CALL STORES WRITES_FLAGS TERMINATOR] => ();
-        /// The callee; zero; arguments.
+        /// The callee; how far its call frame address lies above this one; arguments.
         TAIL_CALL [] [TERMINATOR EXIT] => ();
         RETURN [] [TERMINATOR EXIT] => ();
         /// Its operands are the arguments of its successor's parameters.
         JUMP [] [TERMINATOR] => ();
         /// No code. Control never gets here.
         UNREACHABLE [] [TERMINATOR] => ();
+    }
+
+    /// Whether a terminator goes on to its first successor once its own code has run.
+    pub fn falls_through(opcode: super::Opcode) -> bool {
+        matches!(opcode, JUMP | INVOKE | ASSEMBLY_BRANCH)
     }
 }
 

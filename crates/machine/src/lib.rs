@@ -6,6 +6,7 @@
 //! its value's name, so the final code still says which value every instruction reads and writes. The allocation
 //! checker and the location analysis both build on that, through [`contents`].
 
+pub mod assembly;
 mod code;
 pub mod contents;
 pub mod debug;

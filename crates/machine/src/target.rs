@@ -4,6 +4,7 @@ use std::fmt;
 
 use limpid_ir::{Align, Architecture};
 
+use crate::assembly::Syntax;
 use crate::{
     Blob, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand, RegisterSet,
     RelocationKind, SymbolId, UnwindRule, generic,
@@ -34,6 +35,7 @@ pub struct Description {
     pub function_align: Align,
     pub loop_align: Align,
     pub instruction_align: Align,
+    pub syntax: &'static dyn Syntax,
 }
 
 impl Description {

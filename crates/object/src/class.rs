@@ -27,11 +27,16 @@ pub enum Class {
     Constructors(u16),
     Destructors(u16),
     Info(InfoSection),
+    /// The section with this index among those that the assembler made.
+    Assembled {
+        index: u32,
+        is_zeroed: bool,
+    },
 }
 
 impl Class {
     pub fn is_zeroed(self) -> bool {
-        matches!(self, Class::Zeroed | Class::ThreadZeroed)
+        matches!(self, Class::Zeroed | Class::ThreadZeroed | Class::Assembled { is_zeroed: true, .. })
     }
 
     /// Whether the linker moves the parts of the section separately.

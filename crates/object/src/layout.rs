@@ -10,8 +10,10 @@ use limpid_ir::{
     Align, ComdatId, Error, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result, Type, Value,
     define_index, limits,
 };
+use limpid_machine::assembly::StatementId;
 use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKind, Symbol};
 
+use crate::assembly::{Assembled, Home};
 use crate::class::{Class, Variable};
 use crate::data::{Data, Difference, check_file_size};
 use crate::special::{Directives, Structor, is_special};
@@ -27,6 +29,8 @@ pub enum Group {
     Comdat(ComdatId),
     /// The cell that holds this global's address, of which a program needs only one.
     Cell(GlobalId),
+    /// The assembler's symbol for it, and whether it is a comdat.
+    Assembled(u32, bool),
 }
 
 /// What the contents of one section have in common.
@@ -94,6 +98,7 @@ struct PendingDifference {
 
 pub struct Layout<'a> {
     pub module: &'a Module,
+    pub assembled: &'a Assembled,
     pub sections: IndexVec<SectionId, Section<'a>>,
     pub definitions: IndexVec<GlobalId, Definition>,
     /// The globals whose cells are shared with other objects.
@@ -104,6 +109,8 @@ pub struct Layout<'a> {
     literals: HashMap<Literal, Place>,
     /// Function data, exception tables, cells and the sections that describe the code.
     others: HashMap<Symbol, Place>,
+    /// The assembler's sections, and where its statements and their exits are in the code.
+    homes: HashMap<Home, Place>,
 }
 
 impl<'a> Layout<'a> {
@@ -111,6 +118,7 @@ impl<'a> Layout<'a> {
         module: &'a Module,
         functions: &'a [CompiledFunction],
         info: &'a [(InfoSection, Blob)],
+        assembled: &'a Assembled,
         options: &Options,
     ) -> Result<Layout<'a>> {
         let mut layout = Layout {
@@ -123,6 +131,8 @@ impl<'a> Layout<'a> {
             labels: IndexVec::filled(module.labels.len(), None),
             literals: HashMap::new(),
             others: HashMap::new(),
+            homes: HashMap::new(),
+            assembled,
         };
         let directives = Directives::new(module)?;
         directives.retained.iter().for_each(|&global| layout.is_retained[global] = true);
@@ -140,6 +150,7 @@ impl<'a> Layout<'a> {
         differences.iter().try_for_each(|pending| layout.resolve_difference(pending))?;
         layout.add_structors(&directives.constructors, Class::Constructors);
         layout.add_structors(&directives.destructors, Class::Destructors);
+        layout.add_assembled_sections();
         for (section, blob) in info {
             let align = Align::of(if *section == InfoSection::Unwind { 8 } else { 1 });
             let place = layout.add_blob(SectionKey::shared(Class::Info(*section)), align, Cow::Borrowed(blob), None);
@@ -162,7 +173,37 @@ impl<'a> Layout<'a> {
             Symbol::External(_) => None,
             Symbol::Literal(index) => self.literals.get(&code?.literals[index as usize]).copied(),
             Symbol::Label(label) => self.labels[label],
+            Symbol::Assembled(index) => {
+                let symbol = self.assembled.symbols.get(index as usize)?;
+                Some(self.place_of_home(symbol.home)?.plus(symbol.value as i64))
+            }
             _ => self.others.get(&symbol).copied(),
+        }
+    }
+
+    pub fn place_of_home(&self, home: Home) -> Option<Place> {
+        match home {
+            Home::Global(global) => self.place(Symbol::Global(global), None),
+            Home::Label(label) => self.labels[label],
+            _ => self.homes.get(&home).copied(),
+        }
+    }
+
+    /// Leaves out the empty sections that an assembler always makes.
+    fn add_assembled_sections(&mut self) {
+        let assembled = self.assembled;
+        let named = assembled.symbols.iter().filter(|symbol| !symbol.name.is_empty());
+        let inhabited: hashbrown::HashSet<Home> = named.map(|symbol| symbol.home).collect();
+        for (index, section) in (0..).zip(&assembled.sections) {
+            let is_usual = matches!(&section.name[..], b".text" | b".data" | b".bss");
+            if section.size != 0 || !is_usual || inhabited.contains(&Home::Section(index)) {
+                let class = Class::Assembled { index, is_zeroed: section.blob.bytes.len() as u64 != section.size };
+                let group = section.group.map(|(symbol, is_comdat)| Group::Assembled(symbol, is_comdat));
+                let key = SectionKey { name: Some(&section.name), group, ..SectionKey::shared(class) };
+                let chunk = Chunk { offset: 0, blob: Cow::Borrowed(&section.blob), code: None };
+                let place = self.add(key, section.align, section.size, chunk);
+                self.homes.insert(Home::Section(index), place);
+            }
         }
     }
 
@@ -206,6 +247,13 @@ impl<'a> Layout<'a> {
         self.definitions[id] = Definition::Placed { place, size: code.text.bytes.len() as u64, base: id };
         for &(label, offset) in &code.labels {
             self.labels[label] = Some(place.plus(offset.into()));
+        }
+        for statement in &code.statements {
+            let own = StatementId { function: id, index: statement.index };
+            self.homes.insert(Home::Statement(own), place.plus(statement.offset.into()));
+            for (exit, &offset) in (0..).zip(&statement.exits) {
+                self.homes.insert(Home::Exit(own, exit), place.plus(offset.into()));
+            }
         }
         for &literal in &code.literals {
             if !self.literals.contains_key(&literal) {

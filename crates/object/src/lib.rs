@@ -5,6 +5,7 @@
 //! `data` turns initializers into bytes, `class` says what kind of section each belongs in, and `layout` places
 //! everything. None of them knows a file format. `elf` names the sections, builds the symbol table and encodes it all.
 
+pub mod assembly;
 mod class;
 mod data;
 mod elf;
@@ -35,15 +36,13 @@ pub fn write_object(
     module: &Module,
     functions: &[CompiledFunction],
     info: &[(InfoSection, Blob)],
+    assembled: &assembly::Assembled,
     options: &Options,
 ) -> Result<Vec<u8>> {
-    if let Some(&(offset, _)) = module.assembly.iter().find(|line| !line.1.trim_ascii().is_empty()) {
-        return Err(Error::at(offset, "module-level assembly is not supported"));
-    }
     if !module.triple.is_elf() {
         return Err(Error::new(format!("the object format of '{}' is not supported", module.triple)));
     }
-    elf::write(&layout::Layout::new(module, functions, info, options)?, options)
+    elf::write(&layout::Layout::new(module, functions, info, assembled, options)?, options)
 }
 
 /// An error about a global, at its position.

@@ -46,7 +46,7 @@ fn compile(text: &str, options: &Options) -> Result<Vec<u8>> {
     for (position, (label, &owner)) in module.labels.entries().enumerate() {
         functions.iter_mut().find(|function| function.id == owner).unwrap().code.labels.push((label, position as u32));
     }
-    write_object(&module, &functions, &[], options)
+    write_object(&module, &functions, &[], &Default::default(), options)
 }
 
 /// Each section with its flags, contents and relocations, then the symbols.
@@ -197,7 +197,7 @@ fn a_function_takes_its_tables_into_its_group() {
         (InfoSection::Strings, blob(&[], b"a\0b\0")),
     ];
     let functions = [first, second, function(p, blob(&[], &[1; 4]))];
-    assert_snapshot!(dump(&write_object(&module, &functions, &info, &options()).unwrap()));
+    assert_snapshot!(dump(&write_object(&module, &functions, &info, &Default::default(), &options()).unwrap()));
 }
 
 #[test]

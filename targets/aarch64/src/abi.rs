@@ -22,15 +22,18 @@ pub static CALL_REGISTERS: CallRegisters = CallRegisters {
     returned_pointer: None,
     vector_count: None,
     tail_callee: x(9),
+    swift_error: SWIFT_ERROR,
 };
 
 const SWIFT_SELF: MCRegister = x(20);
+const SWIFT_ERROR: MCRegister = x(21);
 const SWIFT_ASYNC: MCRegister = x(22);
 
-const DEDICATED_REGISTERS: [(ParameterFlags, MCRegister); 4] = [
+const DEDICATED_REGISTERS: [(ParameterFlags, MCRegister); 5] = [
     (ParameterFlags::STRUCT_RETURN, x(8)),
     (ParameterFlags::NEST, x(15)),
     (ParameterFlags::SWIFT_SELF, SWIFT_SELF),
+    (ParameterFlags::SWIFT_ERROR, SWIFT_ERROR),
     (ParameterFlags::SWIFT_ASYNC, SWIFT_ASYNC),
 ];
 
@@ -212,6 +215,6 @@ mod tests {
         let mut arguments = [1, 32, 1].map(|align| pointer(ParameterFlags::BY_VALUE, align)).to_vec();
         arguments.extend(DEDICATED_REGISTERS.map(|row| pointer(row.0, 1)));
         arguments.push(Type::PTR.into());
-        assert_eq!(places(types, &arguments), "0 32 40 x8 x15 x20 x22 x0");
+        assert_eq!(places(types, &arguments), "0 32 40 x8 x15 x20 x21 x22 x0");
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! ------------------ the call frame address
+//! room for tail calls
 //! vector registers
 //! general registers
 //! x29, x30           the frame pointer points here
@@ -10,7 +11,7 @@
 //!
 //! With the frame record lowest, one instruction both stores it and makes room for the rest.
 
-use limpid_machine::{Address, Bank, Frame, MCRegister, MachineFunction, Operand, STACK_ALIGN};
+use limpid_machine::{Address, Bank, Frame, MCRegister, MachineFunction, Operand, STACK_ALIGN, Signing};
 use smallvec::SmallVec;
 
 use crate::registers::{FRAME_POINTER, HALF_PRESERVED, LINK, STACK_POINTER, v};
@@ -35,12 +36,20 @@ pub fn plan_saves(frame: &mut Frame) {
     if preserves_whole_vectors(frame) && frame.has_calls {
         frame.saved |= HALF_PRESERVED;
     }
-    frame.saved_bytes = STACK_ALIGN.round_up(saves(frame).1.into()) as u32;
+    frame.saved_bytes = STACK_ALIGN.round_up(saves(frame).1.into()) as u32 + frame.tail_call_bytes;
+}
+
+pub fn signs_return_address(frame: &Frame) -> bool {
+    frame.signing == Signing::Always || (frame.signing == Signing::IfSaved && saves_link(frame))
+}
+
+fn saves_link(frame: &Frame) -> bool {
+    frame.uses_frame_pointer || frame.has_calls
 }
 
 /// The saves, lowest first, and the bytes that they take.
 pub fn saves(frame: &Frame) -> (SmallVec<[Save; 12]>, u32) {
-    let record = [(FRAME_POINTER, frame.uses_frame_pointer), (LINK, frame.uses_frame_pointer || frame.has_calls)];
+    let record = [(FRAME_POINTER, frame.uses_frame_pointer), (LINK, saves_link(frame))];
     let record = record.into_iter().filter_map(|(register, is_saved)| is_saved.then_some(register));
     let mut registers = record.chain(frame.saved.iter()).peekable();
     let (mut saves, mut end) = (SmallVec::new(), 0u32);

@@ -15,6 +15,7 @@ mod opcodes;
 mod peephole;
 mod registers;
 mod select;
+mod syntax;
 
 use limpid_ir::{CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
 use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector};

@@ -43,6 +43,7 @@ pub static DESCRIPTION: Description = Description {
     function_align: Align::of(4),
     loop_align: Align::of(4),
     instruction_align: Align::of(4),
+    syntax: &crate::AArch64,
 };
 
 fn register_name(register: MCRegister, bytes: u8) -> String {

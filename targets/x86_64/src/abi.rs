@@ -14,6 +14,7 @@ pub static CALL_REGISTERS: CallRegisters = CallRegisters {
     returned_pointer: Some(RAX),
     vector_count: Some(RAX),
     tail_callee: R11,
+    swift_error: R12,
 };
 
 pub fn preserved(convention: CallingConvention) -> Result<RegisterSet> {
@@ -22,13 +23,19 @@ pub fn preserved(convention: CallingConvention) -> Result<RegisterSet> {
     match convention {
         C | Fast | Cold | Tail | Swift | SystemV => Ok(PRESERVED),
         SwiftTail => Ok(PRESERVED - R13 - R14),
+        PreserveMost => Ok(PRESERVED | RegisterSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10])),
         _ => Err(Error::new(format!("the calling convention '{convention}' is not supported on x86-64"))),
     }
 }
 
 pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assignment) {
     let Parameter { ty, attributes } = argument;
-    let special = [(ParameterFlags::NEST, R10), (ParameterFlags::SWIFT_SELF, R13), (ParameterFlags::SWIFT_ASYNC, R14)];
+    let special = [
+        (ParameterFlags::NEST, R10),
+        (ParameterFlags::SWIFT_SELF, R13),
+        (ParameterFlags::SWIFT_ASYNC, R14),
+        (ParameterFlags::SWIFT_ERROR, R12),
+    ];
     if let Some(&(_, register)) = special.iter().find(|row| attributes.flags.contains(row.0) && ty.is_pointer()) {
         return assignment.places.push((ty, ArgumentPlace::Register(register)));
     }

@@ -9,6 +9,7 @@ mod opcodes;
 mod peephole;
 mod registers;
 mod select;
+mod syntax;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use limpid_machine::{Branch, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction};
@@ -24,7 +25,7 @@ impl InstructionSet for X86_64 {
         if frame.uses_frame_pointer {
             frame.saved -= registers::RBP;
         }
-        frame.saved_bytes = 8 * (1 + u32::from(frame.uses_frame_pointer) + frame.saved.count());
+        frame.saved_bytes = 8 * (1 + u32::from(frame.uses_frame_pointer) + frame.saved.count()) + frame.tail_call_bytes;
     }
 
     fn peephole(&self, function: &mut MachineFunction) {

@@ -42,6 +42,7 @@ pub static DESCRIPTION: Description = Description {
     function_align: Align::of(16),
     loop_align: Align::of(16),
     instruction_align: Align::BYTE,
+    syntax: &crate::X86_64,
 };
 
 fn register_name(register: MCRegister, bytes: u8) -> String {

@@ -1,6 +1,9 @@
 //! Tests that link, run and debug what Limpid writes. They need an x86-64 Linux host, and run AArch64 code in qemu.
 
+mod assembly;
+mod conventions;
 mod debuggers;
+mod hardening;
 mod linking;
 mod programs;
 
@@ -8,6 +11,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use limpid::Options;
 use tempfile::TempDir;
@@ -28,6 +32,22 @@ fn output(command: &mut Command) -> String {
     let [printed, complaints] = [&result.stdout, &result.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(result.status.success(), "{command:?}: {}\n{printed}{complaints}", result.status);
     printed.into_owned()
+}
+
+#[derive(Debug)]
+enum Assembler {
+    Gnu,
+    Clang,
+}
+
+impl limpid::Assembler for Assembler {
+    fn assemble(&self, triple: &str, source: &str) -> Result<Vec<u8>, String> {
+        let workshop = Workshop::new(if triple.starts_with("x86_64") { Target::X86_64 } else { Target::AArch64 });
+        fs::write(workshop.path("in.s"), source).unwrap();
+        let mut driver = if let Assembler::Gnu = self { workshop.gnu("gcc") } else { workshop.clang() };
+        let result = driver.args(["-c", "in.s"]).output().unwrap();
+        fs::read(workshop.path("in.o")).map_err(|_| String::from_utf8_lossy(&result.stderr).into_owned())
+    }
 }
 
 /// A temporary folder in which to build for one target. Files in it are known by their names.
@@ -69,7 +89,9 @@ impl Workshop {
 
     /// Compiles with Limpid, and has the debug information verified.
     fn compile(&self, ir: &str, options: &Options, object: &str) {
-        fs::write(self.path(object), compile(ir, options)).unwrap();
+        let mut options = options.clone();
+        options.assembler.get_or_insert(Arc::new(Assembler::Gnu));
+        fs::write(self.path(object), compile(ir, &options)).unwrap();
         output(self.tool("llvm-dwarfdump-22").args(["--verify", object]));
     }
 

@@ -4,14 +4,21 @@
 //! the `origins` of the [`Selection`] say which that is. The result is therefore for selection only.
 
 mod branches;
+mod protector;
 mod switch;
 mod values;
 
-use limpid_ir::{Block, Builder, Function, IndexVec, Kind, Module, Value};
+use limpid_ir::{Block, Build, Builder, Function, IndexVec, Intrinsic, Kind, Module, Rewrite, Type, Value};
+pub use protector::has_array;
 
 use crate::{Selection, Settings};
 
 pub fn prepare(module: &Module, function: &mut Function, settings: Settings, selection: &mut Selection) {
+    let attributes = &module.header(function.id).attributes;
+    if let Some(counter) = attributes.setting("instrument-function-entry-inlined") {
+        call_on_entry(function, counter.trim_start_matches('\u{1}'));
+    }
+    selection.guard = protector::protect_stack(module, function, settings);
     values::expand_values(module, function);
     values::fold_constants(function);
     let origins = &mut selection.origins;
@@ -26,7 +33,9 @@ pub fn prepare(module: &Module, function: &mut Function, settings: Settings, sel
                 .for_each_operand(value, |operand| use_counts[operand] = use_counts[operand].saturating_add(1));
         }
     }
-    let mut splitter = Splitter { builder: Builder::new(function), origins, label_owners: IndexVec::default() };
+    let has_tables = attributes.setting("no-jump-tables") != Some("true");
+    let mut splitter =
+        Splitter { builder: Builder::new(function), origins, label_owners: IndexVec::default(), has_tables };
     let mut next = 0;
     // New blocks are visited too, since a split condition may split again.
     while next < splitter.builder.function.blocks.len() {
@@ -46,11 +55,33 @@ pub fn prepare(module: &Module, function: &mut Function, settings: Settings, sel
     }
 }
 
+/// Calls `-pg`'s counter, which on AArch64 must be told the function's caller.
+fn call_on_entry(function: &mut Function, counter: &str) {
+    let blocks: Vec<Block> = function.blocks.ids().filter(|&block| function.terminator(block).is_some()).collect();
+    let mut rewrite = Rewrite::default();
+    rewrite.start(function);
+    let mut builder = Builder::new(function);
+    for block in blocks {
+        rewrite.enter(&mut builder, block);
+        if block == Block::FIRST {
+            let depth = builder.integer(Type::I32, 0);
+            let operands = builder.values().list([depth]);
+            let caller = builder.emit(Kind::Intrinsic(Intrinsic::ReturnAddress, operands), Type::PTR);
+            builder.call_runtime(counter, &[caller], Type::VOID);
+        }
+        while let Some(value) = rewrite.next(&mut builder) {
+            builder.place(value);
+        }
+    }
+    rewrite.finish(function);
+}
+
 struct Splitter<'a> {
     builder: Builder<'a>,
     origins: &'a mut IndexVec<Block, Block>,
     /// The block whose indirect branch leads straight to each block.
     label_owners: IndexVec<Block, Option<Block>>,
+    has_tables: bool,
 }
 
 impl Splitter<'_> {

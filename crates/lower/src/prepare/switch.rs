@@ -96,7 +96,10 @@ impl Switch<'_, '_> {
         }
         if span <= 64 && targets.len() <= 3 && clusters.len() > 2 * targets.len() {
             self.test_bits(&search, &targets);
-        } else if clusters.len() >= FEWEST_TABLE_CLUSTERS && span <= SPARSEST_TABLE * clusters.len() as u128 {
+        } else if self.splitter.has_tables
+            && clusters.len() >= FEWEST_TABLE_CLUSTERS
+            && span <= SPARSEST_TABLE * clusters.len() as u128
+        {
             self.jump_through_table(&search);
         } else if clusters.len() <= MOST_COMPARISONS_IN_A_ROW {
             self.compare_in_turn(&search);

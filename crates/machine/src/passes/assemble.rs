@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use limpid_ir::{Align, Error, Id, IndexVec, Result};
 
+use super::unwind::Unwinder;
 use crate::{
-    Blob, Branch, Code, Encoder, GuardedCall, InstructionId, InstructionSet, MCRegister, MachineBlock, MachineFunction,
-    OpcodeFlags, Relocation, RelocationKind, Symbol, UnwindRule, generic,
+    Blob, Branch, Code, Encoder, GuardedCall, InstructionId, InstructionSet, MachineBlock, MachineFunction,
+    OpcodeFlags, PlacedStatement, Relocation, RelocationKind, Symbol, assembly, generic,
 };
 
 /// After this many rounds all branches are made long, so that a contrived function cannot make relaxation quadratic.
@@ -31,9 +32,12 @@ struct Site {
     address: u32,
 }
 
-/// One block of the layout. Its ranges index the encoder's output.
+/// One block of the layout, or the part of it that starts at aligned assembly. Its ranges index the encoder's output.
 struct Chunk {
     block: MachineBlock,
+    instructions: Range<usize>,
+    align: Align,
+    address: u32,
     bytes: Range<usize>,
     relocations: Range<usize>,
     unwind: Range<usize>,
@@ -70,31 +74,61 @@ pub fn assemble(
     }
     addresses.size = assembler.relax()?;
     let mut code = assembler.place_blocks(addresses);
-    code.align = align;
+    code.align = function.statements.iter().fold(align, |align, statement| align.max(statement.code.align));
     assembler.add_tables(&mut code, addresses);
     Ok(code)
 }
 
 impl<'a> Assembler<'a> {
+    fn start_chunk(&mut self, block: MachineBlock, first: usize, align: Align) {
+        let empty = |start: usize| start..start;
+        self.chunks.push(Chunk {
+            block,
+            instructions: empty(first),
+            align,
+            address: 0,
+            bytes: empty(self.encoder.text.bytes.len()),
+            relocations: empty(self.encoder.text.relocations.len()),
+            unwind: empty(self.encoder.unwind.len()),
+            sites: empty(self.sites.len()),
+        });
+    }
+
+    fn end_chunk(&mut self, end: usize) {
+        let chunk = self.chunks.last_mut().expect("a chunk has been started");
+        (chunk.instructions.end, chunk.sites.end, chunk.unwind.end) =
+            (end, self.sites.len(), self.encoder.unwind.len());
+        (chunk.bytes.end, chunk.relocations.end) = (self.encoder.text.bytes.len(), self.encoder.text.relocations.len());
+    }
+
     fn encode_block(&mut self, block: MachineBlock, next: Option<MachineBlock>, addresses: &mut Addresses) {
-        let function = self.function;
-        let marks =
-            |encoder: &Encoder| (encoder.text.bytes.len(), encoder.text.relocations.len(), encoder.unwind.len());
-        let (start, first_site) = (marks(&self.encoder), self.sites.len());
+        let (function, data) = (self.function, &self.function.blocks[block]);
+        let align = if data.is_aligned { function.description.loop_align } else { Align::BYTE };
+        self.start_chunk(block, data.instructions.start as usize, align);
+        let mut start = self.encoder.text.bytes.len();
         for id in function.instruction_ids(block) {
             let (instruction, begin) = (&function.instructions[id], self.encoder.text.bytes.len());
             match instruction.opcode {
                 generic::JUMP | generic::ARRIVE | generic::UNDEFINED | generic::BARRIER => {}
+                generic::ASSEMBLY | generic::ASSEMBLY_BRANCH => {
+                    let code = &function.statements[assembly::index_of(function, instruction) as usize].code;
+                    if code.align > function.description.instruction_align {
+                        self.end_chunk(id.index());
+                        self.start_chunk(block, id.index(), code.align);
+                        start = begin;
+                    }
+                    self.encoder.text.append(&code.text);
+                }
                 // A return address must lie inside its function and in a frame that has not been released, and an
                 // empty block or function still needs an address of its own.
-                generic::UNREACHABLE if next.is_none() || begin == start.0 => {
+                generic::UNREACHABLE if next.is_none() || begin == start => {
                     self.target.trap(&mut self.encoder.text.bytes)
                 }
                 generic::UNREACHABLE => {}
                 _ if function.flags(instruction).contains(OpcodeFlags::CONDITIONAL) => {}
                 _ => self.target.encode(instruction, &mut self.encoder),
             }
-            addresses.instructions[id] = (begin - start.0) as u32..(self.encoder.text.bytes.len() - start.0) as u32;
+            addresses.instructions[id] = (begin - start) as u32..(self.encoder.text.bytes.len() - start) as u32;
         }
         let terminator = function.terminator(block);
         let successor = |index: usize| function.destination(function.successors(block)[index].block);
@@ -108,20 +142,12 @@ impl<'a> Assembler<'a> {
             let is_inverted = Some(successor(0)) == next || (Some(successor(1)) != next && weight(1) > weight(0));
             add(successor(usize::from(is_inverted)), true, is_inverted);
             add(successor(usize::from(!is_inverted)), false, false);
-        } else if matches!(terminator.opcode, generic::JUMP | generic::INVOKE)
+        } else if generic::falls_through(terminator.opcode)
             || function.flags(terminator).contains(OpcodeFlags::CONDITIONAL)
         {
             add(successor(0), false, false);
         }
-        let end = marks(&self.encoder);
-        let sites = first_site..self.sites.len();
-        self.chunks.push(Chunk {
-            block,
-            bytes: start.0..end.0,
-            relocations: start.1..end.1,
-            unwind: start.2..end.2,
-            sites,
-        });
+        self.end_chunk(data.instructions.end() as usize);
     }
 
     fn branch(&self, block: MachineBlock, site: &Site) -> Branch<'a> {
@@ -140,11 +166,13 @@ impl<'a> Assembler<'a> {
         let mut scratch = Vec::new();
         for round in 0.. {
             let mut address = 0u64;
-            for chunk in &self.chunks {
-                if self.function.blocks[chunk.block].is_aligned {
-                    address = self.function.description.loop_align.round_up(address);
+            let mut previous = None;
+            for chunk in &mut self.chunks {
+                address = chunk.align.round_up(address);
+                chunk.address = address as u32;
+                if previous.replace(chunk.block) != Some(chunk.block) {
+                    self.starts[chunk.block] = chunk.address;
                 }
-                self.starts[chunk.block] = address as u32;
                 address += chunk.bytes.len() as u64;
                 for site in &mut self.sites[chunk.sites.clone()] {
                     site.address = address as u32;
@@ -179,30 +207,32 @@ impl<'a> Assembler<'a> {
         let text = &mut code.text;
         text.bytes.reserve_exact(addresses.size as usize);
         text.relocations.reserve_exact(self.encoder.text.relocations.len());
-        let mut unwinder = Unwinder::new(self);
+        let (mut unwinder, mut previous) = (Unwinder::new(self.function, self.target), None);
         for chunk in &self.chunks {
-            let start = self.starts[chunk.block];
+            let (start, data) = (chunk.address, &function.blocks[chunk.block]);
             let moved = |offset: u32| start + (offset - chunk.bytes.start as u32);
             self.target.pad(start as usize - text.bytes.len(), &mut text.bytes);
             text.bytes.extend_from_slice(&self.encoder.text.bytes[chunk.bytes.clone()]);
             let relocations = self.encoder.text.relocations[chunk.relocations.clone()].iter();
             text.relocations
                 .extend(relocations.map(|relocation| Relocation { offset: moved(relocation.offset), ..*relocation }));
-            unwinder.enter_block(function.blocks[chunk.block].has_frame, start, &mut code.unwind);
+            if previous.replace(chunk.block) != Some(chunk.block) {
+                unwinder.enter_block(data.has_frame, start, &mut code.unwind);
+            }
             for &(offset, rule) in &self.encoder.unwind[chunk.unwind.clone()] {
-                unwinder.current.apply(rule);
+                unwinder.apply(rule);
                 code.unwind.push((moved(offset), rule));
             }
             for site in &self.sites[chunk.sites.clone()] {
                 self.target.encode_branch(self.branch(chunk.block, site), &mut text.bytes);
             }
-            for id in function.instruction_ids(chunk.block) {
+            for id in chunk.instructions.clone().map(InstructionId::new) {
                 let range = &mut addresses.instructions[id];
                 *range = start + range.start..start + range.end;
             }
             // The branches are the terminator's code, except that a call must end at its return address.
-            let last = InstructionId::new(function.blocks[chunk.block].instructions.end() as usize - 1);
-            if function.instructions[last].opcode != generic::INVOKE {
+            let last = InstructionId::new(data.instructions.end() as usize - 1);
+            if chunk.instructions.contains(&last.index()) && function.instructions[last].opcode != generic::INVOKE {
                 addresses.instructions[last].end = text.bytes.len() as u32;
             }
         }
@@ -214,6 +244,12 @@ impl<'a> Assembler<'a> {
         let start_of = |block: MachineBlock| self.starts[function.destination(block)];
         code.data = self.jump_tables(start_of);
         code.labels = function.labels.iter().map(|&(label, block)| (label, start_of(block))).collect();
+        for (block, id) in assembly::instructions(function) {
+            let (instruction, offset) = (&function.instructions[id], addresses.instructions[id].start);
+            let exits = if instruction.opcode == generic::ASSEMBLY { &[] } else { &function.successors(block)[1..] };
+            let exits = exits.iter().map(|exit| start_of(exit.block)).collect();
+            code.statements.push(PlacedStatement { index: assembly::index_of(function, instruction), offset, exits });
+        }
         code.externals.clone_from(&function.externals);
         code.literals.clone_from(&function.literals);
         code.exception_types.clone_from(&function.exception_types);
@@ -244,73 +280,5 @@ impl<'a> Assembler<'a> {
             }
         }
         data
-    }
-}
-
-#[derive(Clone, PartialEq)]
-struct UnwindState {
-    frame: (MCRegister, i32),
-    saved: Vec<(MCRegister, i32)>,
-}
-
-impl UnwindState {
-    fn apply(&mut self, rule: UnwindRule) {
-        match rule {
-            UnwindRule::Frame(register, offset) => self.frame = (register, offset),
-            UnwindRule::Saved(register, offset) if !self.saved.contains(&(register, offset)) => {
-                self.saved.push((register, offset))
-            }
-            UnwindRule::Saved(..) => {}
-            UnwindRule::Restored(register) => self.saved.retain(|saved| saved.0 != register),
-        }
-    }
-}
-
-/// Unwind rules follow addresses, not edges, so each block restates whatever differs from the code before it.
-struct Unwinder {
-    bare: UnwindState,
-    framed: UnwindState,
-    current: UnwindState,
-}
-
-impl Unwinder {
-    fn new(assembler: &Assembler) -> Unwinder {
-        let (function, description) = (assembler.function, assembler.function.description);
-        let bare = UnwindState {
-            frame: (description.stack_pointer, description.return_address_bytes as i32),
-            saved: Vec::new(),
-        };
-        let mut framed = bare.clone();
-        let mut starts = function
-            .layout
-            .iter()
-            .filter(|&&block| !function.blocks[block].has_frame)
-            .flat_map(|&block| function.instructions(block));
-        if let Some(prologue) = starts.find(|instruction| instruction.opcode == generic::PROLOGUE) {
-            let mut encoder = Encoder::new(function);
-            assembler.target.encode(prologue, &mut encoder);
-            encoder.unwind.into_iter().for_each(|(_, rule)| framed.apply(rule));
-        }
-        Unwinder { current: bare.clone(), bare, framed }
-    }
-
-    fn enter_block(&mut self, has_frame: bool, address: u32, rules: &mut Vec<(u32, UnwindRule)>) {
-        let (current, wanted) = (&mut self.current, if has_frame { &self.framed } else { &self.bare });
-        if current == wanted {
-            return;
-        }
-        let frame = (current.frame != wanted.frame).then_some(UnwindRule::Frame(wanted.frame.0, wanted.frame.1));
-        let restored = current
-            .saved
-            .iter()
-            .filter(|saved| !wanted.saved.contains(saved))
-            .map(|saved| UnwindRule::Restored(saved.0));
-        let saved = wanted
-            .saved
-            .iter()
-            .filter(|saved| !current.saved.contains(saved))
-            .map(|saved| UnwindRule::Saved(saved.0, saved.1));
-        rules.extend(frame.into_iter().chain(restored).chain(saved).map(|rule| (address, rule)));
-        current.clone_from(wanted);
     }
 }

@@ -14,7 +14,9 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
     for &block in &flow.loops.order {
         let predecessors = &flow.graph.predecessors[block];
         let (terminator, length) = (*function.terminator(block), function.instructions(block).len());
-        if predecessors.len() < 2 {
+        // Assembly may define labels, so it must appear only once.
+        let has_assembly = || function.instructions(block).iter().any(|each| each.opcode == generic::ASSEMBLY);
+        if predecessors.len() < 2 || length > LONGEST_DISPATCH || has_assembly() {
             continue;
         }
         if terminator.opcode == generic::RETURN && length <= LONGEST_RETURN && !uses_frame(function, block) {
@@ -23,7 +25,7 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
                 let copy = function.clone_block(block);
                 early.into_iter().for_each(|from| redirect(function, from, copy));
             }
-        } else if is_dispatch(function, block, &terminator) && length <= LONGEST_DISPATCH {
+        } else if is_dispatch(function, block, &terminator) {
             // The copies share one set of outgoing edges, or the graph would be quadratic.
             let hub = function.new_block();
             let stand_in = function.build_beside(&terminator, terminator.opcode, terminator.size, ());

@@ -9,7 +9,7 @@ use limpid_ir::{Error, Id, IndexVec, Result, limits};
 
 use crate::{
     Flow, FrameIndex, FrameObjectKind, InstructionSet, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags,
-    Operand, RegisterSet, STACK_ALIGN, generic,
+    Operand, RegisterSet, STACK_ALIGN, Signing, generic,
 };
 
 /// Each prologue costs code, so a function that would need more than this gets one, at its entry.
@@ -36,10 +36,12 @@ pub fn insert_frame(
     target.plan_saves(frame);
     assign_offsets(function)?;
     let frame = &function.frame;
-    if frame.size == description.return_address_bytes && frame.saved_bytes == frame.size {
+    let always_signs = frame.signing == Signing::Always;
+    if frame.size == description.return_address_bytes && frame.saved_bytes == frame.size && !always_signs {
         return Ok(());
     }
-    let is_simple = !frame.is_dynamic && !frame.returns_twice && !frame.probes_stack && frame.popped_bytes == 0;
+    let moves_arguments = frame.popped_bytes != 0 || frame.tail_call_bytes != 0;
+    let is_simple = !(frame.is_dynamic || frame.returns_twice || frame.probes_stack || moves_arguments || always_signs);
     let starts = (shrink_wrap && is_simple).then(|| find_starts(function, flow, &mut needs_frame)).flatten();
     if starts.is_none() {
         needs_frame.fill(true);
@@ -81,6 +83,11 @@ fn assign_offsets(function: &mut MachineFunction) -> Result<()> {
     if frame.is_dynamic || (frame.uses_frame_pointer && function.description.return_address_bytes != 0) {
         order.reverse();
     }
+    order.sort_by_key(|&id| match frame.objects[id].kind {
+        FrameObjectKind::Guard => 0,
+        FrameObjectKind::Buffer => 1,
+        _ => 2,
+    });
     let mut depth = u64::from(frame.saved_bytes);
     let too_large = || Error::new("the stack frame is larger than the limit of 2,047 MiB");
     for id in order {

@@ -63,8 +63,7 @@ fn form_chains(
     for &from in blocks {
         let terminator = function.terminator(from);
         let is_conditional = function.flags(terminator).contains(OpcodeFlags::CONDITIONAL);
-        let candidates =
-            if is_conditional { 2 } else { usize::from(matches!(terminator.opcode, generic::JUMP | generic::INVOKE)) };
+        let candidates = if is_conditional { 2 } else { usize::from(generic::falls_through(terminator.opcode)) };
         for (successor, probability) in flow.probabilities(function, from).take(candidates) {
             let to = function.destination(successor);
             let is_backward = flow.loops.position[to] <= flow.loops.position[from];

@@ -3,9 +3,12 @@
 mod assemble;
 mod duplicate;
 mod frame;
+mod landings;
 mod layout;
+mod unwind;
 
 pub use assemble::{Addresses, assemble};
 pub use duplicate::duplicate_tails;
 pub use frame::insert_frame;
+pub use landings::mark_landings;
 pub use layout::lay_out_blocks;

@@ -214,7 +214,7 @@ impl Printer<'_> {
                     ),
                     Symbol::Label(label) => format!("label {}", label.index()),
                     Symbol::FunctionData(_) => "tables".to_owned(),
-                    Symbol::ExceptionTable(_) | Symbol::Indirect(_) | Symbol::Section(_) => {
+                    Symbol::ExceptionTable(_) | Symbol::Indirect(_) | Symbol::Section(_) | Symbol::Assembled(_) => {
                         unreachable!("code does not refer to these")
                     }
                 };

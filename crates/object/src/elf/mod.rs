@@ -3,6 +3,7 @@
 //! The section table has the groups first, as it must, then each section followed by its relocations, then the notes
 //! and tables. One string table serves sections and symbols.
 
+mod properties;
 mod relocations;
 mod sections;
 mod symbols;
@@ -109,8 +110,8 @@ impl<'a> Writer<'a> {
             let bytes = if section.key.class.is_zeroed() { 0 } else { section.size as usize };
             size += bytes + relocations * self.encoder.rel_size(true) as usize;
         }
-        // `.comment` and `.note.GNU-stack` come between.
-        self.symbol_table_index = next + 2;
+        // `.comment` and the notes come between.
+        self.symbol_table_index = next + 2 + u32::from(properties::note(layout).is_some());
 
         let entries = &self.symbols.entries;
         let local_count = entries.iter().filter(|entry| entry.binding == elf::STB_LOCAL).count() as u32;
@@ -155,6 +156,7 @@ impl<'a> Writer<'a> {
         for members in std::mem::take(&mut self.groups) {
             let is_deduplicated = match members.group {
                 Group::Cell(_) => true,
+                Group::Assembled(_, is_comdat) => is_comdat,
                 Group::Comdat(id) => {
                     let comdat = &module.comdats[id];
                     if !matches!(comdat.kind, ComdatKind::Any | ComdatKind::NoDeduplicate) || comdat.name.contains(&0) {
@@ -187,7 +189,13 @@ impl<'a> Writer<'a> {
         sections::push_name(&section.key, self.names, &mut self.strings);
         self.strings.push(0);
 
-        let header = sections::header(section, self.architecture);
+        let mut header = sections::header(self.layout, section);
+        if let Class::Assembled { index, .. } = section.key.class
+            && let Some(place) =
+                self.layout.assembled.sections[index as usize].link.and_then(|home| self.layout.place_of_home(home))
+        {
+            header.sh_link = self.section_indices[place.section];
+        }
         let start = self.align_file(if section.key.class.is_zeroed() { 1 } else { header.sh_addralign });
         if !section.key.class.is_zeroed() {
             let is_x86_code = section.key.class == Class::Text && self.architecture == Architecture::X86_64;
@@ -240,7 +248,13 @@ impl<'a> Writer<'a> {
         let name = self.string(b".comment");
         self.end_section(name, start, comment);
         let name = self.string(b".note.GNU-stack");
-        self.end_section(name, self.file.len(), plain);
+        self.end_section(name, self.file.len(), plain.clone());
+        if let Some(note) = properties::note(self.layout) {
+            let (name, start) = (self.string(properties::SECTION), self.align_file(8));
+            self.file.extend(note.iter().flat_map(|word| word.to_le_bytes()));
+            let header = SectionHeader { sh_type: elf::SHT_NOTE, sh_flags: elf::SHF_ALLOC, sh_addralign: 8, ..plain };
+            self.end_section(name, start, header);
+        }
     }
 
     fn write_symbols(&mut self) {
@@ -253,7 +267,7 @@ impl<'a> Writer<'a> {
         for entry in locals.chain(entries.iter().filter(|entry| entry.binding != elf::STB_LOCAL)) {
             let (section, st_shndx, st_value) = match entry.position {
                 Position::Undefined => (None, elf::SHN_UNDEF, 0),
-                Position::Absolute => (None, elf::SHN_ABS, 0),
+                Position::Absolute(value) => (None, elf::SHN_ABS, value),
                 Position::Common { align } => (None, elf::SHN_COMMON, align),
                 Position::In(place) => (Some(self.section_indices[place.section]), elf::SHN_UNDEF, place.offset),
                 Position::Signature(group) => (Some(1 + self.group_positions[&group] as u32), elf::SHN_UNDEF, 0),
@@ -295,7 +309,7 @@ impl<'a> Writer<'a> {
         self.encoder.null_section_header(&mut self.file, &table);
         self.headers.iter().for_each(|header| self.encoder.section_header(&mut self.file, header));
 
-        let uses_gnu_extensions = self.layout.sections.iter().any(|section| section.key.is_retained)
+        let uses_gnu_extensions = self.headers.iter().any(|header| header.sh_flags.contains(elf::SHF_GNU_RETAIN))
             || self.symbols.entries.iter().any(|entry| entry.ty == elf::STT_GNU_IFUNC);
         let os_abi = if uses_gnu_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
         let header = FileHeader { os_abi, e_type: elf::ET_REL, e_machine, ..FileHeader::default() };

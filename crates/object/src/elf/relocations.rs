@@ -9,6 +9,7 @@ use object::elf;
 pub fn relocation_type(architecture: Architecture, kind: RelocationKind) -> Option<elf::RelocationType> {
     use RelocationKind::*;
     Some(match architecture {
+        _ if let Assembled(number) = kind => elf::RelocationType(number.into()),
         Architecture::X86_64 => match kind {
             Absolute32 => elf::R_X86_64_32,
             Absolute64 => elf::R_X86_64_64,

@@ -7,7 +7,7 @@ use object::write::elf::SectionHeader;
 
 use super::symbols::Names;
 use crate::class::Class;
-use crate::layout::{Group, Section, SectionKey};
+use crate::layout::{Group, Layout, Section, SectionKey};
 use crate::special::DEFAULT_PRIORITY;
 
 /// Whether `name` is `family`, or `family` followed by a dot and more.
@@ -50,6 +50,7 @@ pub fn push_name(key: &SectionKey, names: &Names, out: &mut Vec<u8>) {
         Class::Destructors(DEFAULT_PRIORITY) => (".fini_array", None),
         Class::Destructors(priority) => (".fini_array.", Some(priority.to_string())),
         Class::Info(section) => (info_name(section), None),
+        Class::Assembled { .. } => unreachable!("the assembler names its sections"),
     };
     out.extend_from_slice(family.as_bytes());
     out.extend_from_slice(suffix.unwrap_or_default().as_bytes());
@@ -79,8 +80,8 @@ fn info_name(section: InfoSection) -> &'static str {
 }
 
 /// The header of a section, but for its name and its offset in the file.
-pub fn header(section: &Section, architecture: Architecture) -> SectionHeader {
-    let key = &section.key;
+pub fn header(layout: &Layout, section: &Section) -> SectionHeader {
+    let (key, architecture) = (&section.key, layout.module.triple.architecture());
     let (strings, writable) = (elf::SHF_MERGE | elf::SHF_STRINGS, elf::SHF_ALLOC | elf::SHF_WRITE);
     let (mut sh_flags, sh_entsize) = match key.class {
         Class::Text => (elf::SHF_ALLOC | elf::SHF_EXECINSTR, 0),
@@ -93,6 +94,10 @@ pub fn header(section: &Section, architecture: Architecture) -> SectionHeader {
         Class::ThreadData | Class::ThreadZeroed => (writable | elf::SHF_TLS, 0),
         Class::Info(InfoSection::Strings | InfoSection::LineStrings) => (strings, 1),
         Class::Info(_) => (elf::SectionFlags(0), 0),
+        Class::Assembled { index, .. } => {
+            let original = &layout.assembled.sections[index as usize];
+            (original.flags, original.entry_size)
+        }
     };
     if key.group.is_some() {
         sh_flags |= elf::SHF_GROUP;
@@ -102,6 +107,7 @@ pub fn header(section: &Section, architecture: Architecture) -> SectionHeader {
     }
     let name = key.name.unwrap_or_default();
     let sh_type = match key.class {
+        Class::Assembled { index, .. } => layout.assembled.sections[index as usize].ty,
         Class::Zeroed | Class::ThreadZeroed => elf::SHT_NOBITS,
         Class::Constructors(_) => elf::SHT_INIT_ARRAY,
         Class::Destructors(_) => elf::SHT_FINI_ARRAY,

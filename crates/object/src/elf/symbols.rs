@@ -12,6 +12,7 @@ use limpid_machine::{Code, Relocation, RelocationKind, Symbol};
 use object::elf;
 
 use super::relocations::is_direct;
+use crate::assembly::{AssembledSymbol, Home};
 use crate::class::Class;
 use crate::layout::{Definition, Group, Layout, Place, SectionId};
 use crate::special::is_special;
@@ -57,7 +58,7 @@ define_index! {
 #[derive(Clone, Copy)]
 pub enum Position {
     Undefined,
-    Absolute,
+    Absolute(u64),
     Common {
         align: u64,
     },
@@ -91,7 +92,9 @@ pub struct SymbolTable<'a> {
     named: HashMap<&'a [u8], GlobalId>,
     globals: IndexVec<GlobalId, Option<SymbolId>>,
     sections: IndexVec<SectionId, Option<SymbolId>>,
-    externals: HashMap<&'a str, SymbolId>,
+    externals: HashMap<&'a [u8], SymbolId>,
+    /// The entry of each of the assembler's symbols that has a name.
+    assembled: Vec<Option<SymbolId>>,
     cells: HashMap<GlobalId, SymbolId>,
     /// Stand-ins for places that have no name, where a section and an offset will not do.
     anonymous: HashMap<(SectionId, u64), SymbolId>,
@@ -109,6 +112,7 @@ impl<'a> SymbolTable<'a> {
             globals: IndexVec::filled(module.globals.len(), None),
             sections: IndexVec::filled(layout.sections.len(), None),
             externals: HashMap::new(),
+            assembled: Vec::new(),
             cells: HashMap::new(),
             anonymous: HashMap::new(),
         };
@@ -120,7 +124,7 @@ impl<'a> SymbolTable<'a> {
         }
         if let Some(path) = module.source_name.as_deref() {
             let name = path.rsplit(|&byte| byte == b'/' || byte == 0).next().unwrap_or(path);
-            table.entries.push(Entry::local(name, elf::STT_FILE, Position::Absolute));
+            table.entries.push(Entry::local(name, elf::STT_FILE, Position::Absolute(0)));
         }
         if module.triple.architecture() == Architecture::AArch64 {
             table.add_mapping_symbols();
@@ -136,7 +140,42 @@ impl<'a> SymbolTable<'a> {
             let entry = Entry { binding: elf::STB_WEAK, visibility: elf::STV_HIDDEN, size: 8, ..entry };
             table.cells.insert(target, table.entries.push(entry));
         }
+        for (index, symbol) in (0..).zip(&layout.assembled.symbols) {
+            let entry = (!symbol.name.is_empty()).then(|| table.import(index, symbol)).transpose()?;
+            table.assembled.push(entry);
+        }
         Ok(table)
+    }
+
+    /// Joins a symbol of the assembler's with the global of the same name, if there is one.
+    fn import(&mut self, index: u32, symbol: &'a AssembledSymbol) -> Result<SymbolId> {
+        let AssembledSymbol { binding, ty, visibility, home, value, size, .. } = *symbol;
+        let position = match (home, self.layout.place(Symbol::Assembled(index), None)) {
+            (_, Some(place)) => Position::In(place),
+            (Home::Absolute, _) => Position::Absolute(value),
+            (Home::Common, _) => Position::Common { align: value },
+            _ => Position::Undefined,
+        };
+        let entry = Entry { name: symbol.name[..].into(), binding, ty, visibility, position, size };
+        let Some(&global) = self.named.get(&symbol.name[..]) else {
+            let id = self.entries.push(entry);
+            self.externals.insert(&symbol.name, id);
+            return Ok(id);
+        };
+        let (id, module) = (self.global(global)?, self.layout.module);
+        let own = &mut self.entries[id];
+        let visibility = if visibility == elf::STV_DEFAULT { own.visibility } else { visibility };
+        match home {
+            Home::Undefined if binding == elf::STB_WEAK => own.binding = binding,
+            Home::Undefined => {}
+            Home::Global(same) if same == global => own.binding = binding,
+            _ if module.globals[global].is_defined() => {
+                return Err(global_error(module, global, "is defined by assembly too"));
+            }
+            _ => *own = entry,
+        }
+        own.visibility = visibility;
+        Ok(id)
     }
 
     /// Tells AArch64 tools which sections hold instructions. None holds both instructions and data.
@@ -144,7 +183,9 @@ impl<'a> SymbolTable<'a> {
         for (id, section) in self.layout.sections.entries() {
             let name: &[u8] = match section.key.class {
                 Class::Text => b"$x",
-                Class::Info(_) | Class::ThreadData | Class::ThreadZeroed | Class::Zeroed => continue,
+                Class::Assembled { .. } | Class::Info(_) | Class::ThreadData | Class::ThreadZeroed | Class::Zeroed => {
+                    continue;
+                }
                 _ => b"$d",
             };
             if section.size != 0 {
@@ -208,13 +249,31 @@ impl<'a> SymbolTable<'a> {
         }
         let entry =
             Entry { binding: elf::STB_GLOBAL, ..Entry::local(name.as_bytes(), elf::STT_NOTYPE, Position::Undefined) };
-        Ok(*self.externals.entry(name).or_insert_with(|| self.entries.push(entry)))
+        Ok(*self.externals.entry(name.as_bytes()).or_insert_with(|| self.entries.push(entry)))
     }
 
     /// The symbol whose name identifies a group.
     pub fn signature(&mut self, group: Group) -> SymbolId {
         let name = match group {
             Group::Cell(target) => return self.cells[&target],
+            Group::Assembled(index, _) => match self.assembled.get(index as usize) {
+                Some(&Some(id)) => {
+                    if let Entry { binding: elf::STB_LOCAL, position: position @ Position::Undefined, .. } =
+                        &mut self.entries[id]
+                    {
+                        *position = Position::Signature(group);
+                    }
+                    return id;
+                }
+                // It is named after one of its sections.
+                _ => self
+                    .layout
+                    .assembled
+                    .sections
+                    .iter()
+                    .find(|each| each.group.is_some_and(|own| own.0 == index))
+                    .map_or(&[][..], |each| &each.name),
+            },
             Group::Comdat(comdat) => &*self.layout.module.comdats[comdat].name,
         };
         let name = name.strip_prefix(&[1]).unwrap_or(name);
@@ -240,6 +299,9 @@ impl<'a> SymbolTable<'a> {
     #[inline]
     pub fn resolve(&mut self, relocation: &Relocation, code: Option<&'a Code>) -> Result<(SymbolId, i64)> {
         let Relocation { kind, symbol, addend, .. } = *relocation;
+        if let Symbol::Assembled(index) = symbol {
+            return self.resolve_assembled(index, addend);
+        }
         let place = self.layout.place(symbol, code);
         // The linker finds the piece of a merged section from the symbol, so an addend must not lead to another.
         let by_section = place.filter(|place| {
@@ -248,11 +310,7 @@ impl<'a> SymbolTable<'a> {
         let resolved = match (symbol, by_section) {
             (Symbol::Global(id), Some(_)) if !self.can_bypass_name(id, kind) => self.global(id)?,
             (Symbol::Indirect(target), _) if let Some(&cell) = self.cells.get(&target) => cell,
-            (_, Some(Place { section, offset })) => {
-                let start = Position::In(Place { section, offset: 0 });
-                let new_entry = || self.entries.push(Entry::local(&b""[..], elf::STT_SECTION, start));
-                return Ok((*self.sections[section].get_or_insert_with(new_entry), addend.wrapping_add(offset as i64)));
-            }
+            (_, Some(place)) => return Ok(self.by_section(place, addend)),
             (Symbol::Global(id) | Symbol::Definition(id), None) => self.global(id)?,
             (Symbol::External(index), _) if let Some(code) = code => self.external(&code.externals[index as usize])?,
             (_, None) => {
@@ -264,6 +322,26 @@ impl<'a> SymbolTable<'a> {
             }
         };
         Ok((resolved, addend))
+    }
+
+    #[inline]
+    fn by_section(&mut self, Place { section, offset }: Place, addend: i64) -> (SymbolId, i64) {
+        let start = Position::In(Place { section, offset: 0 });
+        let new_entry = || self.entries.push(Entry::local(&b""[..], elf::STT_SECTION, start));
+        (*self.sections[section].get_or_insert_with(new_entry), addend.wrapping_add(offset as i64))
+    }
+
+    fn resolve_assembled(&mut self, index: u32, addend: i64) -> Result<(SymbolId, i64)> {
+        let symbol = Symbol::Assembled(index);
+        match (self.assembled[index as usize], self.layout.assembled.symbols[index as usize].home) {
+            (Some(id), _) => Ok((id, addend)),
+            (None, Home::Global(global)) => Ok((self.global(global)?, addend)),
+            _ => self
+                .layout
+                .place(symbol, None)
+                .map(|place| self.by_section(place, addend))
+                .ok_or_else(|| self.missing(symbol)),
+        }
     }
 
     fn missing(&self, symbol: Symbol) -> Error {

@@ -2,20 +2,37 @@
 //!
 //! A prologue overwrites only the scratch registers and the frame pointer, and leaves the flags alone.
 
-use limpid_machine::{Address, MCRegister, STACK_ALIGN, UnwindRule};
+use limpid_machine::{Address, MCRegister, Operand, RelocationKind, STACK_ALIGN, UnwindRule};
 
 use super::Writer;
 use super::memory::Update;
 use super::sequences::TWO_IMMEDIATES;
 use crate::condition::Condition;
-use crate::frame::{Save, saves};
+use crate::frame::{Save, saves, signs_return_address};
 use crate::immediates::{is_pair_offset, logical};
 use crate::opcodes::*;
-use crate::registers::{FRAME_POINTER, SCRATCH, SECOND_SCRATCH, STACK_POINTER, ZERO};
+use crate::registers::{FRAME_POINTER, LINK, SCRATCH, SECOND_SCRATCH, STACK_POINTER, ZERO};
 
 const PAGE_BYTES: i32 = 4096;
 /// How much of the bottom of a frame may stay untouched, leaving its callee room to save registers within a page.
 const UNPROBED_BYTES: i32 = 1024;
+
+/// Instructions that an older processor takes for `nop`.
+#[derive(Clone, Copy)]
+pub enum Hint {
+    /// `xpaclri`.
+    StripLink = 7,
+    /// `autia1716`.
+    AuthenticateScratch = 12,
+    /// `paciasp`.
+    SignLink = 25,
+    /// `autiasp`.
+    AuthenticateLink = 29,
+    /// `bti c`.
+    CallLanding = 34,
+    /// `bti j`.
+    JumpLanding = 36,
+}
 
 /// Whether the instruction for the lowest save can also move the stack pointer over all saves.
 fn can_update(lowest: &Save, saved_bytes: i32) -> bool {
@@ -26,6 +43,10 @@ impl Writer<'_, '_> {
     pub fn prologue(&mut self) {
         let frame = &self.0.function.frame;
         let (saves, saved_bytes) = (saves(frame).0, frame.saved_bytes as i32);
+        if signs_return_address(frame) {
+            self.hint(Hint::SignLink);
+            self.0.unwind(UnwindRule::ToggleSigning);
+        }
         let updates = saves.first().is_some_and(|lowest| can_update(lowest, saved_bytes));
         if !updates {
             self.move_stack(0, saved_bytes, true);
@@ -76,7 +97,8 @@ impl Writer<'_, '_> {
         } else if frame.is_dynamic || frame.size != frame.saved_bytes {
             self.add_constant(STACK_POINTER, FRAME_POINTER, 0);
         }
-        let updates = saves.first().is_some_and(|lowest| can_update(lowest, saved_bytes));
+        let left = frame.tail_call_bytes as i32;
+        let updates = left == 0 && saves.first().is_some_and(|lowest| can_update(lowest, saved_bytes));
         for save in saves.iter().rev() {
             let (first, size, offset) = (save.first, save.size, save.offset as i32);
             let is_update = updates && offset == 0;
@@ -98,13 +120,45 @@ impl Writer<'_, '_> {
                 .for_each(|register| self.0.unwind(UnwindRule::Restored(register)));
         }
         if !updates {
-            self.move_stack(saved_bytes, 0, true);
+            self.move_stack(saved_bytes, left, true);
+        }
+        if signs_return_address(frame) {
+            self.authenticate(left);
         }
     }
 
+    /// The signature depends on the stack pointer at the entry, which is `depth` above the present one.
+    fn authenticate(&mut self, depth: i32) {
+        if depth == 0 {
+            self.hint(Hint::AuthenticateLink);
+        } else {
+            self.add_constant(SCRATCH, STACK_POINTER, depth.into());
+            self.add_constant(SECOND_SCRATCH, LINK, 0);
+            self.hint(Hint::AuthenticateScratch);
+            self.add_constant(LINK, SECOND_SCRATCH, 0);
+        }
+        self.0.unwind(UnwindRule::ToggleSigning);
+    }
+
+    pub fn hint(&mut self, hint: Hint) {
+        self.append(super::word(NOP, 0, &[]) | (hint as u32) << 5);
+    }
+
     pub fn leave(&mut self) {
-        self.move_stack(0, -(self.0.function.frame.popped_bytes as i32), true);
+        let frame = &self.0.function.frame;
+        self.move_stack(frame.tail_call_bytes as i32, -(frame.popped_bytes as i32), true);
         put!(self, RET, 0);
+    }
+
+    pub fn tail_call(&mut self, mut callee: Operand, shift: i32) {
+        let frame = &self.0.function.frame;
+        self.move_stack(frame.tail_call_bytes as i32, -shift, true);
+        // A function's mark admits a jump only through a scratch register.
+        if let Some(register) = callee.register().filter(|_| frame.marks_landings) {
+            self.add_constant(SCRATCH, register, 0);
+            callee = SCRATCH.into();
+        }
+        self.transfer(callee, RelocationKind::Jump, B, BR);
     }
 
     /// Moves the stack pointer between two depths below the call frame address, one word at a time.

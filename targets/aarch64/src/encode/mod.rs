@@ -36,7 +36,9 @@ pub fn encode(instruction: &MachineInstruction, encoder: &mut Encoder) {
         generic::PROLOGUE => writer.prologue(),
         generic::EPILOGUE => writer.epilogue(),
         generic::CALL | generic::INVOKE => writer.call(operands),
-        generic::TAIL_CALL => writer.transfer(operands[0], RelocationKind::Jump, B, opcodes::BR),
+        generic::TAIL_CALL => writer.tail_call(operands[0], operands[1].immediate()),
+        generic::CALL_LANDING => writer.hint(frame::Hint::CallLanding),
+        generic::JUMP_LANDING => writer.hint(frame::Hint::JumpLanding),
         generic::RETURN => writer.leave(),
         opcodes::ADRP => writer.page(RelocationKind::Page, register(operands[0]), operands[1]),
         _ => match *opcodes::encoding(opcode) {

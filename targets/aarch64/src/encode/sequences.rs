@@ -2,11 +2,12 @@
 
 use limpid_machine::{Address, Bank, MCRegister, Opcode, Operand, RelocationKind};
 
+use super::frame::Hint;
 use super::{Writer, memory, register};
 use crate::frame::resolve;
 use crate::immediates::{Step, is_arithmetic, steps};
 use crate::opcodes::*;
-use crate::registers::{SCRATCH, STACK_POINTER, ZERO};
+use crate::registers::{LINK, SCRATCH, STACK_POINTER, ZERO};
 
 /// What two additions of immediates can add.
 pub const TWO_IMMEDIATES: u64 = 1 << 24;
@@ -55,6 +56,11 @@ impl Writer<'_, '_> {
                 self.add_relocated(DescriptorAdd, result, result, operands[1]);
                 self.relocate(DescriptorCall, operands[1]);
                 put!(self, BLR, 0, SCRATCH);
+            }
+            STRIP_SIGNATURE => {
+                self.add_constant(LINK, register(operands[1]), 0);
+                self.hint(Hint::StripLink);
+                self.add_constant(result, LINK, 0);
             }
             ALLOCATE => self.allocate(result, register(operands[1])),
             ATOMIC_LOOP => self.atomic_loop(size, operands),

@@ -2,7 +2,7 @@
 
 use limpid_ir::{Error, Intrinsic, Kind, List, Result, ThreadLocalModel, Type, Value};
 use limpid_lower::{Constant, Variadic};
-use limpid_machine::{Address, Operand, Symbol, VReg};
+use limpid_machine::{Address, Operand, Signing, Symbol, VReg};
 
 use super::Matcher;
 use crate::abi::ARGUMENT_REGISTERS;
@@ -73,8 +73,14 @@ impl Matcher<'_, '_> {
                 for _ in 0..depth.ok_or_else(|| self.unsupported(value))? {
                     record = self.compute(Type::PTR, LOAD, 8, Address::new(record, 0)).into();
                 }
-                let (opcode, offset) = if intrinsic == FrameAddress { (ADDRESS, 0) } else { (LOAD, 8) };
-                self.emit(opcode, 8, (result, Address::new(record, offset)));
+                if intrinsic == FrameAddress {
+                    self.emit(ADDRESS, 8, (result, Address::new(record, 0)));
+                } else if self.settings.signing == Signing::Never {
+                    self.emit(LOAD, 8, (result, Address::new(record, 8)));
+                } else {
+                    let signed = self.compute(Type::PTR, LOAD, 8, Address::new(record, 8));
+                    self.emit(STRIP_SIGNATURE, 8, (result, signed, LINK));
+                }
             }
             _ => return Err(self.unsupported(value)),
         }

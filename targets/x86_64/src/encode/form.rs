@@ -150,7 +150,9 @@ impl Resolved {
         };
         let frame = &encoder.function.frame;
         let (base, offset) = match encoder.frame_object(address.base) {
-            Some(object) if frame.uses_frame_pointer => (Some(RBP), frame.objects[object].offset + 16),
+            Some(object) if frame.uses_frame_pointer => {
+                (Some(RBP), frame.objects[object].offset + super::frame::frame_pointer_depth(frame))
+            }
             Some(object) => (Some(RSP), frame.objects[object].offset.wrapping_add(frame.size as i32)),
             None => (address.base.register(), 0),
         };

@@ -1,6 +1,6 @@
 //! Code that moves the stack pointer, with its unwind rules.
 
-use limpid_machine::{Address, Encoder, MCRegister, Operand, STACK_ALIGN, UnwindRule};
+use limpid_machine::{Address, Encoder, Frame, MCRegister, Operand, STACK_ALIGN, UnwindRule};
 
 use super::form::{Form, Target, emit_arithmetic_immediate, emit_short, number};
 use crate::registers::{Condition, R11, RBP, RSP};
@@ -10,6 +10,11 @@ const ADD: u8 = 0;
 const OR: u8 = 1;
 const AND: u8 = 4;
 const SUB: u8 = 5;
+
+/// How far the frame pointer is below the call frame address.
+pub fn frame_pointer_depth(frame: &Frame) -> i32 {
+    16 + frame.tail_call_bytes as i32
+}
 
 fn push(encoder: &mut Encoder, register: MCRegister) {
     emit_short(encoder, false, &[0x50], register.number());
@@ -58,7 +63,11 @@ fn realign(encoder: &mut Encoder, register: u8) {
 
 pub fn prologue(encoder: &mut Encoder) {
     let frame = &encoder.function.frame;
-    let mut depth = 8;
+    let mut depth = 8 + frame.tail_call_bytes as i32;
+    if frame.tail_call_bytes != 0 {
+        emit_arithmetic_immediate(encoder, SUB, 8, RSP, depth - 8);
+        encoder.unwind(UnwindRule::Frame(RSP, depth));
+    }
     if frame.uses_frame_pointer {
         push(encoder, RBP);
         depth += 8;
@@ -103,7 +112,7 @@ pub fn epilogue(encoder: &mut Encoder) {
         }
     };
     if frame.is_dynamic {
-        lea(encoder, RSP.number(), RBP, 16 - depth);
+        lea(encoder, RSP.number(), RBP, frame_pointer_depth(frame) - depth);
     } else if frame.size != frame.saved_bytes {
         emit_arithmetic_immediate(encoder, ADD, 8, RSP, frame.size as i32 - depth);
         track(encoder, depth);
@@ -117,6 +126,17 @@ pub fn epilogue(encoder: &mut Encoder) {
     }
     if frame.uses_frame_pointer {
         pop(encoder, RBP);
+        encoder.unwind(UnwindRule::Frame(RSP, depth - 8));
+    }
+}
+
+/// Takes the stack pointer from where the epilogue left it to a return address `shift` bytes above the function's own.
+pub fn leave(encoder: &mut Encoder, shift: i32) {
+    let distance = encoder.function.frame.tail_call_bytes as i32 + shift;
+    if distance != 0 {
+        emit_arithmetic_immediate(encoder, ADD, 8, RSP, distance);
+    }
+    if distance != 0 || shift != 0 {
         encoder.unwind(UnwindRule::Frame(RSP, 8));
     }
 }

@@ -12,6 +12,8 @@ use limpid_machine::{Branch, Encoder, MachineInstruction, Operand, Role, generic
 use crate::opcodes::{ENCODINGS, Encoding, Width};
 use crate::registers::Condition;
 
+pub use frame::frame_pointer_depth;
+
 pub const BREAKPOINT: u8 = 0xcc;
 
 pub fn instruction(instruction: &MachineInstruction, encoder: &mut Encoder) {

@@ -8,6 +8,7 @@ use crate::opcodes::*;
 use crate::registers::{Condition, RSP};
 
 const LOCK: u8 = 0xf0;
+const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 pub fn generic_instruction(instruction: &MachineInstruction, operands: &[Operand], encoder: &mut Encoder) {
     match instruction.opcode {
@@ -16,7 +17,10 @@ pub fn generic_instruction(instruction: &MachineInstruction, operands: &[Operand
         generic::EPILOGUE => frame::epilogue(encoder),
         generic::CALL | generic::INVOKE | generic::TAIL_CALL => {
             let first_use = operands.iter().position(|operand| !operand.is_def()).expect("a call has a callee");
-            let is_tail = instruction.opcode == generic::TAIL_CALL;
+            let (is_tail, moved) = (instruction.opcode == generic::TAIL_CALL, operands[first_use + 1].immediate());
+            if is_tail {
+                frame::leave(encoder, moved);
+            }
             match operands[first_use] {
                 Operand::Symbol(callee) => {
                     relocated(encoder, &[if is_tail { 0xe9 } else { 0xe8 }], RelocationKind::Call, callee)
@@ -25,14 +29,18 @@ pub fn generic_instruction(instruction: &MachineInstruction, operands: &[Operand
                     Form::integer(4, 0xff).emit_digit(encoder, if is_tail { 4 } else { 2 }, Target::last_of(&[callee]))
                 }
             }
-            if let popped @ 1.. = operands[first_use + 1].immediate() {
-                emit_arithmetic_immediate(encoder, 5, 8, RSP, popped);
+            if !is_tail && moved != 0 {
+                emit_arithmetic_immediate(encoder, 5, 8, RSP, moved);
             }
         }
-        generic::RETURN => match encoder.function.frame.popped_bytes {
-            0 => encoder.text.bytes.push(0xc3),
-            popped => frame::return_and_pop(encoder, popped),
-        },
+        generic::RETURN => {
+            frame::leave(encoder, 0);
+            match encoder.function.frame.popped_bytes {
+                0 => encoder.text.bytes.push(0xc3),
+                popped => frame::return_and_pop(encoder, popped),
+            }
+        }
+        generic::CALL_LANDING | generic::JUMP_LANDING => encoder.text.bytes.extend(ENDBR64),
         opcode => unreachable!("{opcode:?} has no code"),
     }
 }

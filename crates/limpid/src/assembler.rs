@@ -1,0 +1,29 @@
+//! The one outside tool that compiling can need.
+
+use std::fmt::Debug;
+
+use limpid_ir::{Error, Module, Result};
+use limpid_machine::assembly::Rendered;
+use limpid_object::assembly::{Assembled, Source};
+
+use crate::Options;
+use crate::target::Target;
+
+/// Assembles a module's inline and module-level assembly. It is called once for a module that has any.
+pub trait Assembler: Debug + Send + Sync {
+    /// Turns `source`, in the GNU assembler's language, into a relocatable ELF object for the target `triple`.
+    ///
+    /// An error is what the tool has printed. If it names a line as `FILE:LINE:`, Limpid reports that statement.
+    fn assemble(&self, triple: &str, source: &str) -> Result<Vec<u8>, String>;
+}
+
+pub fn assemble(module: &Module, target: Target, statements: &[Rendered], options: &Options) -> Result<Assembled> {
+    let Some(source) = Source::new(module, statements, target.instructions)? else { return Ok(Assembled::default()) };
+    let Some(assembler) = &options.assembler else {
+        let first = statements.first().map(|statement| statement.offset).unwrap_or_else(|| module.assembly[0].0);
+        return Err(Error::at(first, "assembly needs an assembler, and the options have none"));
+    };
+    let file =
+        assembler.assemble(&module.triple.to_string(), &source.text).map_err(|printed| source.error(&printed))?;
+    Assembled::read(module, target.instructions, statements, &file)
+}
