@@ -2,7 +2,7 @@
 
 use limpid_ir::{Align, CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
 use limpid_machine::{Address, FrameIndex, MCRegister, MachineInstruction, Operand, RegisterSet, Symbol, VReg};
-use limpid_transform::Legality;
+use limpid_transform::{Expander, Legality, NamedCall};
 
 use crate::Lowering;
 
@@ -133,6 +133,9 @@ pub trait Selector: Sync {
     /// See [`Legality::supports`].
     fn supports(&self, features: Features, values: &Values, kind: &Kind, ty: Type) -> bool;
 
+    /// See [`Legality::expand_intrinsic`].
+    fn expand_intrinsic(&self, features: Features, expander: &mut Expander, call: &NamedCall) -> Option<Value>;
+
     fn long_double(&self) -> FloatFormat;
 
     fn call_registers(&self) -> &'static CallRegisters;
@@ -202,6 +205,10 @@ impl Legality for TargetLegality<'_> {
 
     fn long_double(&self) -> FloatFormat {
         self.0.long_double()
+    }
+
+    fn expand_intrinsic(&self, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
+        self.0.expand_intrinsic(self.1, expander, call)
     }
 }
 

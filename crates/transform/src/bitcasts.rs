@@ -1,6 +1,6 @@
 //! Bit casts between any two types of one size, by way of 64-bit words.
 
-use limpid_ir::{BinaryOp, Build, CastOp, Predicate, Type, Value, low_mask};
+use limpid_ir::{BinaryOp, Build, CastOp, Intrinsic, Kind, Predicate, Type, Value, low_mask};
 
 use crate::expander::{Expander, Parts};
 use crate::parts::{Form, LIMB_BITS, Layout, is_lane, is_legal, mask_element, register_of};
@@ -105,9 +105,30 @@ impl Expander<'_> {
         self.binary(BinaryOp::Or, low, high)
     }
 
+    pub(crate) fn has_sign_bits(&mut self, register: Value) -> bool {
+        let operands = self.values().list([register]);
+        self.supports(Kind::Intrinsic(Intrinsic::SignBits, operands), Type::I32)
+    }
+
+    /// The lanes of a mask as bits, with junk above them.
+    fn gather_signs(&mut self, registers: &[Value], count: usize) -> Parts {
+        let width = self.ty(registers[0]).lanes();
+        let mut words = Parts::from_elem(self.integer(Type::I64, 0), count);
+        for (first, &register) in (0..).step_by(width as usize).zip(registers) {
+            let operands = self.values().list([register]);
+            let bits = self.keep(Kind::Intrinsic(Intrinsic::SignBits, operands), Type::I32);
+            let bits = self.cast(CastOp::ZeroExtend, bits, Type::I64);
+            self.deposit(&mut words, first, width, bits);
+        }
+        words
+    }
+
     /// Leaves one bit of each lane, a different one for each lane of a word, and sums the lanes by a multiplication.
     fn gather_mask(&mut self, mask: Value, count: usize) -> Parts {
         let (lanes, registers) = (self.ty(mask).lanes(), self.held_parts(mask));
+        if self.has_sign_bits(registers[0]) {
+            return self.gather_signs(&registers, count);
+        }
         let register = self.ty(registers[0]);
         let (width, bits) = (register.lanes() / 2, register.element_bits());
         let mut words = Parts::from_elem(self.integer(Type::I64, 0), count);

@@ -36,6 +36,11 @@ impl Expander<'_> {
 
     #[inline]
     pub(crate) fn expand_call(&mut self, kind: Kind, operands: List, id: CallId, ty: Type) -> Option<Value> {
+        if matches!(kind, Kind::Call(..))
+            && let Some(result) = self.expand_named_call(operands, ty)
+        {
+            return Some(result);
+        }
         for (argument, position) in operands.range().skip(1).enumerate() {
             let value = self.arena().operands[position];
             if is_split(self.ty(value)) {

@@ -65,7 +65,7 @@ impl Expander<'_> {
     }
 
     /// The bits of a constant scalar, or of every lane of a constant vector, if they fit in a word.
-    pub(crate) fn constant(&self, value: Value) -> Option<u64> {
+    pub fn constant(&self, value: Value) -> Option<u64> {
         let values = self.arena();
         let Kind::Pack(list) = values.kind(value) else { return values.uniform(value) };
         let (&first, others) = values[list].split_first()?;
@@ -97,14 +97,14 @@ impl Expander<'_> {
     }
 
     /// The constant of a legal vector type that has these bits in each lane.
-    pub(crate) fn vector_constant(&mut self, ty: Type, lane_bits: impl Fn(u32) -> u64) -> Value {
+    pub fn vector_constant(&mut self, ty: Type, lane_bits: impl Fn(u32) -> u64) -> Value {
         let lanes: Parts = (0..ty.lanes()).map(|lane| self.integer(ty.element(), lane_bits(lane) as i64)).collect();
         let list = self.values().list(lanes);
         self.values().add(Kind::Elements(list), ty)
     }
 
     /// The bits of a constant of a legal vector type, unless it is undefined.
-    pub(crate) fn vector_bits(&self, vector: Value) -> Option<u128> {
+    pub fn vector_bits(&self, vector: Value) -> Option<u128> {
         let is_constant = matches!(self.arena().kind(vector), Kind::Elements(_) | Kind::Zero);
         (is_constant && is_legal(self.ty(vector))).then(|| self.arena().register_bits(vector))?
     }

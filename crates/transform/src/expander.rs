@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::Legality;
 use crate::parts::{Form, for_each_part, is_legal, member_parts};
 
-pub(crate) type Parts = SmallVec<[Value; 4]>;
+pub type Parts = SmallVec<[Value; 4]>;
 
 /// What has become of a value of the input.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,7 +56,7 @@ impl Buffers {
     }
 }
 
-pub(crate) struct Expander<'a> {
+pub struct Expander<'a> {
     pub(crate) module: &'a Module,
     pub(crate) builder: Builder<'a>,
     pub(crate) target: &'a dyn Legality,
@@ -102,12 +102,12 @@ impl<'a> Expander<'a> {
     }
 
     #[inline]
-    pub(crate) fn arena(&self) -> &Values {
+    pub fn arena(&self) -> &Values {
         &self.builder.function.values
     }
 
     #[inline]
-    pub(crate) fn ty(&self, value: Value) -> Type {
+    pub fn ty(&self, value: Value) -> Type {
         self.arena().ty(value)
     }
 
@@ -226,12 +226,12 @@ impl<'a> Expander<'a> {
         self.poison(ty)
     }
 
-    pub(crate) fn poison(&mut self, ty: Type) -> Value {
+    pub fn poison(&mut self, ty: Type) -> Value {
         self.values().poison(ty)
     }
 
     /// The result of an expansion that has none.
-    pub(crate) fn nothing(&mut self) -> Value {
+    pub fn nothing(&mut self) -> Value {
         self.poison(Type::VOID)
     }
 
@@ -261,7 +261,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The registers of a value, as [`for_each_part`] describes them.
-    pub(crate) fn parts(&mut self, value: Value) -> Parts {
+    pub fn parts(&mut self, value: Value) -> Parts {
         let ty = self.ty(value);
         match self.arena().kind(value) {
             _ if is_legal(ty) => smallvec![value],
@@ -272,7 +272,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The value of type `ty` that has these parts.
-    pub(crate) fn assemble(&mut self, ty: Type, parts: &[Value]) -> Value {
+    pub fn assemble(&mut self, ty: Type, parts: &[Value]) -> Value {
         if is_legal(ty) {
             return parts[0];
         }
@@ -286,7 +286,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The value of another type that has the same parts.
-    pub(crate) fn retype(&mut self, value: Value, ty: Type) -> Value {
+    pub fn retype(&mut self, value: Value, ty: Type) -> Value {
         let parts = self.parts(value);
         self.assemble(ty, &parts)
     }
@@ -305,7 +305,7 @@ impl<'a> Expander<'a> {
         self.assemble(ty, &parts)
     }
 
-    pub(crate) fn keep_low_bits(&mut self, register: Value, bits: u32) -> Value {
+    pub fn keep_low_bits(&mut self, register: Value, bits: u32) -> Value {
         self.with_constant(BinaryOp::And, register, low_mask(bits) as i64)
     }
 

@@ -39,11 +39,11 @@ impl Expander<'_> {
         self.with_constant(BinaryOp::ShiftRightSigned, raised, spare.into())
     }
 
-    pub(crate) fn shift_left(&mut self, value: Value, amount: u32) -> Value {
+    pub fn shift_left(&mut self, value: Value, amount: u32) -> Value {
         self.with_constant(BinaryOp::ShiftLeft, value, amount.into())
     }
 
-    pub(crate) fn shift_right(&mut self, value: Value, amount: u32) -> Value {
+    pub fn shift_right(&mut self, value: Value, amount: u32) -> Value {
         self.with_constant(BinaryOp::ShiftRight, value, amount.into())
     }
 

@@ -7,7 +7,7 @@ use crate::expander::{Expander, Parts};
 use crate::parts::{Form, Layout, is_legal, mask_element, register_of};
 
 impl Expander<'_> {
-    pub(crate) fn lanes(&mut self, vector: Value) -> Parts {
+    pub fn lanes(&mut self, vector: Value) -> Parts {
         let ty = self.ty(vector);
         let (element, count) = (ty.element(), ty.lanes() as usize);
         match (self.arena().kind(vector), Form::of(ty)) {
@@ -64,7 +64,7 @@ impl Expander<'_> {
         }
     }
 
-    pub(crate) fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
+    pub fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
         let parts = self.parts_from_lanes(ty, lanes);
         self.assemble(ty, &parts)
     }
@@ -100,7 +100,7 @@ impl Expander<'_> {
     }
 
     /// The vector of type `ty` whose every lane is `scalar`.
-    pub(crate) fn splat(&mut self, ty: Type, scalar: Value) -> Value {
+    pub fn splat(&mut self, ty: Type, scalar: Value) -> Value {
         if self.arena().word(scalar, 0).is_some() {
             return self.build_vector(ty, &Parts::from_elem(scalar, ty.lanes() as usize));
         }

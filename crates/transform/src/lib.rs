@@ -43,6 +43,7 @@ mod bitcasts;
 mod bits;
 mod bulk;
 mod calls;
+mod catalog;
 mod constants;
 mod conversions;
 mod debug;
@@ -52,8 +53,10 @@ mod floats;
 mod integers;
 mod intrinsics;
 mod lanes;
+mod masked;
 mod masks;
 mod memory;
+mod named;
 mod parts;
 mod pass;
 mod shuffles;
@@ -61,8 +64,11 @@ mod variadic;
 mod vectors;
 mod wide;
 
-use limpid_ir::{FloatFormat, Kind, Type, Values};
+use limpid_ir::{FloatFormat, Kind, Type, Value, Values};
 
+pub use catalog::{Catalog, Declaration, NamedCall, Parameter};
+pub use expander::{Expander, Parts};
+pub use masked::Places;
 pub use parts::{Part, for_each_part, is_legal, part_count};
 pub use pass::Legalizer;
 
@@ -75,4 +81,9 @@ pub trait Legality {
 
     /// The format whose functions take the suffix `l` in the C library.
     fn long_double(&self) -> FloatFormat;
+
+    /// Builds what replaces a call of an intrinsic. Gives `None` to leave it to the generic expansions.
+    fn expand_intrinsic(&self, _expander: &mut Expander, _call: &NamedCall) -> Option<Value> {
+        None
+    }
 }

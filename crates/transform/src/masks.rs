@@ -36,7 +36,7 @@ impl Expander<'_> {
     }
 
     /// The mask, sign-extended to lanes of a legal integer type.
-    pub(crate) fn spread(&mut self, mask: Value, element: Type) -> Value {
+    pub fn spread(&mut self, mask: Value, element: Type) -> Value {
         let held = self.spread_as_held(mask);
         self.resize_lanes(held, element, Filler::Itself)
     }

@@ -10,6 +10,7 @@ mod condition;
 mod encode;
 mod frame;
 mod immediates;
+pub mod intrinsics;
 mod listing;
 mod opcodes;
 mod peephole;
@@ -24,6 +25,7 @@ use limpid_machine::{
     STACK_ALIGN, VReg,
 };
 
+use limpid_transform::{Expander, NamedCall};
 use select::Matcher;
 
 pub struct AArch64;
@@ -35,6 +37,10 @@ impl Selector for AArch64 {
 
     fn supports(&self, _: Features, values: &Values, kind: &Kind, ty: Type) -> bool {
         select::supports(values, kind, ty)
+    }
+
+    fn expand_intrinsic(&self, _: Features, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
+        intrinsics::expand(expander, call)
     }
 
     fn long_double(&self) -> FloatFormat {

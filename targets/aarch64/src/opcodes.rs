@@ -71,6 +71,8 @@ pub enum Field {
     Right,
     /// The eight bits of a vector immediate, which are in two pieces.
     VectorByte,
+    /// All the bits that the other fields do not give.
+    Rest,
 }
 
 /// How the last register of an arithmetic or logical instruction is shifted.
@@ -441,4 +443,13 @@ opcode_table! {
     FCVTZU_VECTOR [DEF] [] => Word(0x6ea1_b800, FloatLanes, UNARY);
     FCVTL [DEF] [] => Word(0x0e61_7800, Fixed, &[D, N, IS_UPPER]);
     FCVTN [DEF] [] => Word(0x0e61_6800, Fixed, UNARY);
+
+    /// These are the instructions of intrinsics, one for each [`Form`](crate::intrinsics::Form).
+    NATIVE [DEF] [WRITES_FLAGS] => Word(0, Fixed, &[D, Rest, N, M, A]);
+    NATIVE_TIED [TIED] [] => Word(0, Fixed, &[D, Implied, Rest, N, M]);
+    NATIVE_SYSTEM [] [STORES] => Word(0, Fixed, &[D, Rest]);
+    /// The table's other registers come last, as do those that the store reads.
+    NATIVE_LOOKUP [DEF] [] => Word(0, Fixed, &[D, Rest, N, M]);
+    NATIVE_LOAD [] [STORES] => Word(0, Fixed, &[Implied, Implied, Implied, Implied, Rest, N]);
+    NATIVE_STORE [] [STORES] => Word(0, Fixed, &[Rest, N]);
 }

@@ -5,6 +5,7 @@
 mod abi;
 mod encode;
 mod features;
+pub mod intrinsics;
 mod opcodes;
 mod peephole;
 mod registers;

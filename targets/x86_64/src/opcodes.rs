@@ -44,6 +44,8 @@ pub enum Encoding {
     /// An x87 access: opcode and digit for sizes 4, 8 and 10.
     X87([(u8, u8); 3]),
     Bytes(&'static [u8]),
+    /// An immediate operand holds the encoding: see [`carried`](crate::encode::carried).
+    Carried,
     /// The encoder has a case for it.
     Special,
 }
@@ -223,6 +225,14 @@ opcode_table! {
     /// These two shift the whole register by bytes. Their size is 8.
     PSRLDQ [TIED, USE] [] => LaneShift(3);
     PSLLDQ [TIED, USE] [] => LaneShift(7);
+
+    /// The instruction of an intrinsic. Selection gives each operand its role.
+    NATIVE [] [WRITES_FLAGS] => Carried;
+    NATIVE_EFFECT [] [WRITES_FLAGS STORES] => Carried;
+    /// Its bytes, as many as its size, are its last operand.
+    NATIVE_BYTES [] [WRITES_FLAGS STORES] => Carried;
+    MOVMSKP [DEF, USE] [] => Register(Packed, 0x0f50);
+    PMOVMSKB [DEF, USE] [] => Register(Fixed(0x66), 0x0fd7);
 
     /// The x87 stack is empty between the code of one IR instruction and the next.
     FLD [SLOT] [] => X87([(0xd9, 0), (0xdd, 0), (0xdb, 5)]);

@@ -4,6 +4,7 @@ mod assembly;
 mod conventions;
 mod debuggers;
 mod hardening;
+mod intrinsics;
 mod linking;
 mod programs;
 

@@ -107,6 +107,7 @@ fn fill(bits: u32, width: Width, fields: &[Field], size: u8, operands: &[Operand
             Field::Register(start) => u32::from(register(operand).number()) << start,
             Field::Bits(start, width) => (number() & ((1 << width) - 1)) << start,
             Field::Implied => 0,
+            Field::Rest => number(),
             Field::Arithmetic if number() > 0xfff => 1 << 22 | number() >> 2,
             Field::Arithmetic => number() << 10,
             Field::BitNumber => (number() >> 5) << 31 | (number() & 31) << 19,

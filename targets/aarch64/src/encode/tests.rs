@@ -60,6 +60,8 @@ fn every_row_decodes_as_its_name_says() {
         let opcode = Opcode((generic::OPCODES.len() + row) as u16);
         let mut forms = Vec::new();
         match *encoding(opcode) {
+            // The tests of intrinsics run these.
+            Encoding::Word(_, _, fields) if fields.contains(&Field::Rest) => continue,
             Encoding::Word(_, width, fields) => {
                 let sizes: &[u8] = match width {
                     _ if opcode == FCVT_TO_SINGLE => &[2, 8],

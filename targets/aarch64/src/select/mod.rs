@@ -14,6 +14,7 @@ mod floats;
 mod intrinsics;
 mod legality;
 mod memory;
+mod native;
 mod operands;
 mod shuffles;
 mod vectors;
@@ -22,7 +23,7 @@ mod widening;
 use std::ops::{Deref, DerefMut};
 
 pub use legality::{features, supports};
-use limpid_ir::{BinaryOp, CastOp, Error, Kind, Result, TernaryOp, Type, Value};
+use limpid_ir::{BinaryOp, CastOp, Error, Intrinsic, Kind, Result, TernaryOp, Type, Value};
 use limpid_lower::Lowering;
 use limpid_machine::{Opcode, VReg};
 
@@ -74,6 +75,7 @@ impl Matcher<'_, '_> {
             Kind::Branch(condition) => self.branch(condition),
             Kind::JumpTable(index) => self.jump_through_table(index),
             Kind::IndirectBranch(address) => self.indirect_branch(address),
+            Kind::Intrinsic(Intrinsic::Native | Intrinsic::NativeEffect, operands) => self.native(value, operands),
             Kind::Intrinsic(intrinsic, operands) => return self.intrinsic(value, intrinsic, operands),
             Kind::Fence { ordering, single_thread } => self.fence(ordering, single_thread),
             Kind::Atomic { op, address, value: operand, access } => {

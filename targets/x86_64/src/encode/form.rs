@@ -116,6 +116,27 @@ impl Form {
         }
     }
 
+    /// Emits it with the VEX prefix that stands for its own prefix and escape bytes. `extra` is one more register.
+    pub fn emit_extended(self, encoder: &mut Encoder, register: u8, extra: u8, target: Target) {
+        let operand = Resolved::new(encoder, target);
+        let extensions = register >> 3 << 2 | operand.extension_bits();
+        let prefix = [0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == self.prefix).map_or(0, |row| row as u8 + 1);
+        let last = (!extra & 15) << 3 | prefix;
+        let bytes = &mut encoder.text.bytes;
+        match self.opcode >> 8 {
+            0x0f if extensions & 3 == 0 && !self.is_wide => bytes.extend([0xc5, !extensions >> 2 << 7 | last]),
+            escape => {
+                let map = 1 + u8::from(escape >= 0x0f38) + u8::from(escape == 0x0f3a);
+                bytes.extend([0xc4, !extensions << 5 | map, u8::from(self.is_wide) << 7 | last]);
+            }
+        }
+        bytes.push(self.opcode as u8);
+        operand.emit(encoder, register, self.immediate.0);
+        if self.immediate.0 != 0 {
+            encoder.text.bytes.push(self.immediate.1 as u8);
+        }
+    }
+
     /// Emits it with a three-byte VEX prefix for the `0f 38` map, which names one more register.
     pub fn emit_vex(self, encoder: &mut Encoder, register: u8, extra: u8, target: Target) {
         let operand = Resolved::new(encoder, target);

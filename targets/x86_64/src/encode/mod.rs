@@ -1,5 +1,6 @@
 //! Machine instructions to bytes.
 
+pub mod carried;
 mod form;
 mod frame;
 mod special;
@@ -94,6 +95,7 @@ pub fn instruction(instruction: &MachineInstruction, encoder: &mut Encoder) {
             let (opcode, digit) = forms[usize::from(size > 4) + usize::from(size > 8)];
             Form::new(Width::Fixed(0), size, opcode.into()).emit_digit(encoder, digit, Target::last_of(operands));
         }
+        Encoding::Carried => carried::instruction(instruction, operands, encoder),
         Encoding::Bytes(bytes) => encoder.text.bytes.extend_from_slice(bytes),
         Encoding::Special => special::target_instruction(instruction, operands, encoder),
     }

@@ -65,6 +65,8 @@ const FAMILIES: &[Family] = &[
     (&[(BSF, "bsf"), (BSR, "bsr"), (POPCNT, "popcnt"), (TZCNT, "tzcnt"), (LZCNT, "lzcnt")], WORDS, "a B", "{} {a}, {B}"),
     (&[(XCHG, "xchg"), (LOCK_XADD, "lock xadd")], ALL, "a a m", "{} {m}, {a}"),
     (&[(ADDS, "add"), (MULS, "mul"), (SUBS, "sub"), (MINS, "min"), (DIVS, "div"), (MAXS, "max")], WORDS, "x x Y", "{}s{s} {x}, {Y}"),
+    (&[(MOVMSKP, "movmskp")], WORDS, "a y", "{}{s} {a4}, {y}"),
+    (&[(PMOVMSKB, "pmovmskb")], &[1], "a y", "{} {a4}, {y}"),
     (&[(MOVS, "mov"), (SQRTS, "sqrt")], WORDS, "x x y", "{}s{s} {x}, {y}"),
     (&[(ROUNDSS, "roundss"), (ROUNDSD, "roundsd")], WORDS, "x x 9 y", "{} {x}, {y}, 9"),
     (&[(CVTSI2SS, "cvtsi2ss"), (CVTSI2SD, "cvtsi2sd")], WORDS, "x x B", "{} {x}, {B}"),
@@ -422,8 +424,9 @@ fn every_form_decodes_to_its_text() {
 #[test]
 fn no_opcode_is_left_out() {
     let opcodes = (generic::OPCODES.len()..).map(|row| Opcode(row as u16)).take(OPCODES.len());
-    // `JCC` is encoded as a branch.
-    let missing = opcodes.filter(|&opcode| opcode != JCC && rows().all(|row| row.0 != opcode));
+    // `JCC` is encoded as a branch, and the tests of intrinsics run the others.
+    let is_tested_elsewhere = |opcode| matches!(opcode, JCC | NATIVE | NATIVE_EFFECT | NATIVE_BYTES);
+    let missing = opcodes.filter(|&opcode| !is_tested_elsewhere(opcode) && rows().all(|row| row.0 != opcode));
     assert_eq!(missing.map(|opcode| DESCRIPTION.info(opcode).name).collect::<Vec<_>>(), [""; 0]);
 }
 

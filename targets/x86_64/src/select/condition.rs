@@ -23,6 +23,7 @@ impl Select<'_, '_> {
                 let unused = self.0.temporary(self.ty(left));
                 self.emit_overflowing(unused, op, left, right)
             }
+            (_, Kind::Intrinsic(..)) if let Some(condition) = self.native_condition(value) => condition,
             (_, Kind::Cast(CastOp::Truncate, source)) => {
                 let source = if self.is_in_current_block(value) {
                     self.register_or_memory(source)

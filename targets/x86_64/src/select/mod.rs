@@ -5,6 +5,7 @@ mod float;
 mod integer;
 mod intrinsic;
 mod memory;
+mod native;
 mod shuffle;
 mod vector;
 mod x87;
@@ -12,11 +13,13 @@ mod x87;
 use std::ops::{Deref, DerefMut};
 
 use limpid_ir::{
-    AtomicOp, BinaryOp, CallingConvention, CastOp, FloatFormat, Kind, OverflowOp, Parameter, Result, TernaryOp, Type,
-    Types, UnaryOp, Value, Values,
+    AtomicOp, BinaryOp, CallingConvention, CastOp, FloatFormat, Intrinsic, Kind, OverflowOp, Parameter, Result,
+    TernaryOp, Type, Types, UnaryOp, Value, Values,
 };
 use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector};
 use limpid_machine::{Address, MachineInstruction, Opcode, Operand, Operands, RegisterSet, VReg};
+
+use limpid_transform::{Expander, NamedCall};
 
 use crate::opcodes::*;
 use crate::{X86_64, abi, features};
@@ -105,6 +108,10 @@ impl Select<'_, '_> {
             Kind::Select(condition, if_true, if_false) if !self.ty(condition).is_vector() => {
                 self.select_choice(value, condition, if_true, if_false)
             }
+            Kind::Intrinsic(Intrinsic::Native | Intrinsic::NativeEffect, operands) => {
+                self.select_native(value, &self.0.values[operands])
+            }
+            Kind::Intrinsic(Intrinsic::SignBits, operands) => self.select_sign_bits(value, self.values[operands][0]),
             Kind::ExtractElement(vector, index) => self.select_extract(value, vector, index),
             Kind::Cast(op, source) if ty == Type::F80 || self.ty(source) == Type::F80 => {
                 self.select_x87_cast(value, op, source)
@@ -191,9 +198,14 @@ impl Selector for X86_64 {
             Kind::Atomic { op: AtomicOp::Exchange | AtomicOp::Add | AtomicOp::Subtract, .. } => {
                 ty.is_integer_or_pointer() && ty.bits() <= 64
             }
+            Kind::Intrinsic(Intrinsic::SignBits, _) => true,
             Kind::CompareExchange { .. } => features.has(features::CX16),
             _ => false,
         }
+    }
+
+    fn expand_intrinsic(&self, features: Features, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
+        crate::intrinsics::expand(features, expander, call)
     }
 
     fn long_double(&self) -> FloatFormat {
