@@ -18,6 +18,9 @@ pub struct BackendOptions {
     /// Test this instead of Limpid: 'COMMAND {in} -o {out}', with {level} for O0 or O2 and {jobs} for a thread count
     #[arg(long, value_name = "COMMAND")]
     backend: Option<String>,
+    /// Test this build of Limpid instead of making a release build
+    #[arg(long, value_name = "PROGRAM", conflicts_with = "backend")]
+    limpid: Option<PathBuf>,
     /// One more argument for the backend, as in --flag=--keep-variables
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
     flag: Vec<String>,
@@ -28,6 +31,7 @@ impl BackendOptions {
     pub fn prepare(&self) -> Result<Backend> {
         let tool = match &self.backend {
             Some(template) => Backend::from_template(template)?.tool,
+            None if let Some(binary) = &self.limpid => Tool::Limpid(std::path::absolute(binary)?),
             None => {
                 cargo().args(["build", "--release", "--package", "limpid-cli"]).show()?;
                 Tool::Limpid(target_directory()?.join("release/limpid"))
@@ -71,6 +75,15 @@ impl Backend {
     /// llc with the options that give its best debug information.
     pub const fn llc() -> Self {
         Self { tool: Tool::Llc, flags: Vec::new() }
+    }
+
+    pub fn limpid_at(binary: &Path) -> Self {
+        Self { tool: Tool::Limpid(binary.to_owned()), flags: Vec::new() }
+    }
+
+    /// The executable, if this is Limpid.
+    pub fn limpid(&self) -> Option<&Path> {
+        if let Tool::Limpid(binary) = &self.tool { Some(binary) } else { None }
     }
 
     pub fn from_template(template: &str) -> Result<Self> {

@@ -9,7 +9,9 @@ mod judge;
 mod packages;
 mod process;
 mod programs;
+mod projects;
 mod random;
+mod sources;
 mod suite;
 mod table;
 mod tally;
@@ -33,10 +35,17 @@ enum Task {
         #[command(flatten)]
         backend: BackendOptions,
     },
-    /// Build Lua, SQLite and zlib, run them, and check their objects
+    /// Build the real programs from IR, run them, and check their objects
     Programs {
         #[command(flatten)]
         options: programs::check::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Build real projects through `limpid cc`, `limpid c++` and `limpid cargo`, and run their tests
+    Projects {
+        #[command(flatten)]
+        options: projects::Options,
         #[command(flatten)]
         backend: BackendOptions,
     },
@@ -78,13 +87,17 @@ fn run(task: Task) -> Result<ExitCode> {
             suite::run(&backend, &tally)?;
         }
         Task::Bench { options, backend } => {
-            packages::install(&[Purpose::Building, Purpose::Measuring])?;
+            packages::install(&[Purpose::Building, Purpose::Sources, Purpose::Measuring])?;
             bench::run(&options, &backend.prepare()?)?;
             return Ok(ExitCode::SUCCESS);
         }
         Task::Programs { options, backend } => {
-            packages::install(&[Purpose::Building])?;
+            packages::install(&[Purpose::Building, Purpose::Sources])?;
             programs::check::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Projects { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Sources, Purpose::Projects])?;
+            projects::run(&options, &backend.prepare()?, &tally)?;
         }
         Task::Judge { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::Debugging])?;

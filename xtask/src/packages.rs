@@ -16,6 +16,9 @@ pub enum Purpose {
     Debugging,
     RandomPrograms,
     Measuring,
+    /// Debian's source packages.
+    Sources,
+    Projects,
     IntegrationTests,
 }
 
@@ -45,7 +48,14 @@ const PACKAGES: &[(&str, Evidence, Purpose)] = &[
     ("time", Evidence::Program("time"), Purpose::Measuring),
     ("lld-22", Evidence::Program("ld.lld-22"), Purpose::IntegrationTests),
     ("llvm-22-tools", Evidence::Program("FileCheck-22"), Purpose::IntegrationTests),
-    ("g++-aarch64-linux-gnu", Evidence::Program("aarch64-linux-gnu-g++"), Purpose::IntegrationTests),
+    ("g++-aarch64-linux-gnu", Evidence::Program("aarch64-linux-gnu-g++"), Purpose::Building),
+    ("g++", Evidence::Program("g++"), Purpose::Building),
+    ("valgrind", Evidence::Program("valgrind"), Purpose::IntegrationTests),
+    ("libclang-rt-22-dev", Evidence::File("/usr/lib/llvm-22/lib/clang/22/lib"), Purpose::IntegrationTests),
+    ("dpkg-dev", Evidence::Program("dpkg-source"), Purpose::Sources),
+    ("make", Evidence::Program("make"), Purpose::Projects),
+    ("cmake", Evidence::Program("cmake"), Purpose::Projects),
+    ("googletest", Evidence::File("/usr/src/googletest"), Purpose::Projects),
 ];
 
 fn missing(purposes: &[Purpose]) -> Vec<&'static str> {

@@ -16,7 +16,7 @@ use crate::{differential, programs};
 pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
     tally.require("cargo test", cargo_test(tally));
     let Some(backend) = tally.require("the backend builds", backend.prepare()) else { return Ok(()) };
-    tally.require("programs", programs::check::run(&programs::check::Options::default(), &backend, tally));
+    tally.require("programs", programs::check::run(&programs::check::Options::quick(), &backend, tally));
     for options in [
         judge::Options::new(1..=1, Level::O0, Debugger::Gdb),
         judge::Options::new(1..=4, Level::O2, Debugger::Gdb).with_cases(),

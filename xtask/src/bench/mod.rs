@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: a backend beside llc on the real programs, in one run.
 
+mod builds;
 mod frames;
 mod plugin;
 mod report;
@@ -30,6 +31,8 @@ const REPEATS: usize = 5;
 enum Measure {
     /// Processor time on one thread, and peak memory
     Compile,
+    /// Processor time of a whole build through Limpid's wrappers, against plain clang or cargo
+    Build,
     /// Wall time on two threads against one, for a program that is one large module
     Threads,
     /// Run time, on x86-64
@@ -75,7 +78,7 @@ impl Options {
         let is_main_level = level == Level::O2 || self.level.len() == 1;
         let applies = |measure: &Measure| match measure {
             Measure::Compile | Measure::Size | Measure::Frames => true,
-            Measure::Run => target == Target::X86_64,
+            Measure::Run | Measure::Build => target == Target::X86_64,
             Measure::Instructions => target == Target::AArch64 && is_main_level,
             Measure::Threads | Measure::Coverage | Measure::Steps => is_main_level,
         };
@@ -95,7 +98,7 @@ pub fn run(options: &Options, backend: &Backend) -> Result<()> {
                 continue;
             }
             let mut columns = Vec::new();
-            for program in options.selection.programs() {
+            for program in options.selection.programs().into_iter().filter(|program| program.runs_on(target)) {
                 let name = format!("{}-{target}-{level}", program.name);
                 eprintln!("{name}: making IR");
                 let encoding = Encoding::bitcode_if(options.bitcode && level == Level::O0);
@@ -155,11 +158,12 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn measure(&mut self, measure: Measure) -> Result<Vec<Entry>> {
-        if !matches!(measure, Measure::Compile | Measure::Threads) {
+        if !matches!(measure, Measure::Compile | Measure::Build | Measure::Threads) {
             self.link()?;
         }
         match measure {
             Measure::Compile => self.compile(),
+            Measure::Build => self.build(),
             Measure::Threads => self.threads(),
             Measure::Run => self.run_time(),
             Measure::Instructions => self.instructions(),
@@ -183,7 +187,7 @@ impl Contest<'_> {
                     self.modules.par_iter().map(|module| side.backend.object(self.settings, module, &side.folder));
                 side.objects = objects.collect::<Result<_>>()?;
             }
-            target.link(&side.objects, Addresses::Fixed, &side.executable())?;
+            self.program.link(target, &side.objects, Addresses::Fixed, &side.executable())?;
             let outcome = self.program.check_output(target, &side.executable(), Workload::Short);
             outcome.with_context(|| format!("{}'s build is wrong", side.backend.name()))?;
             side.is_linked = true;
@@ -221,6 +225,12 @@ impl Contest<'_> {
             Figure::speedup("compile time, CPU seconds").of(costs.map(|(seconds, _)| seconds)),
             Figure::ratio("peak memory, MiB", 1).of(costs.map(|(_, peak)| peak)),
         ])
+    }
+
+    fn build(&self) -> Result<Vec<Entry>> {
+        let Some(limpid) = self.sides[0].backend.limpid() else { return Ok(Vec::new()) };
+        let seconds = builds::seconds(limpid, self.program, self.settings.target, self.settings.level)?;
+        Ok(vec![Figure::speedup("whole build / clang's or cargo's, CPU seconds").of(seconds)])
     }
 
     fn threads(&self) -> Result<Vec<Entry>> {
@@ -283,7 +293,7 @@ impl Contest<'_> {
         let (target, argument) = (self.settings.target, self.program.argument(Workload::Short));
         let folder = &self.sides[1].folder;
         let unoptimised = folder.join("unoptimised");
-        target.link(&self.program.reference_objects(target, folder)?, Addresses::Fixed, &unoptimised)?;
+        self.program.link(target, &self.program.reference_objects(target, folder)?, Addresses::Fixed, &unoptimised)?;
         let source = Walk::take(&plugin, target, &unoptimised, &argument, Rows::All)?;
         let stepping = self.both(|side| {
             Ok(Walk::take(&plugin, target, &side.executable(), &argument, Rows::Statements)?.beside(&source))

@@ -15,7 +15,7 @@ use crate::tally::Tally;
 use crate::toolchain::{Addresses, Encoding, Level, llvm};
 use crate::workspace::{Scratch, stem, subfolder};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
     selection: Selection,
@@ -27,12 +27,18 @@ pub struct Options {
     keep: Option<PathBuf>,
 }
 
+impl Options {
+    pub fn quick() -> Self {
+        Self { selection: Selection::quick(), level: None, keep: None }
+    }
+}
+
 pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
     let scratch = Scratch::new(options.keep.as_deref())?;
     let mut builds = Vec::new();
     for program in options.selection.programs() {
         program.fetch()?;
-        for &target in options.selection.targets() {
+        for &target in options.selection.targets().iter().filter(|&&target| program.runs_on(target)) {
             for level in options.level.map_or(Level::ALL.to_vec(), |level| vec![level]) {
                 let folder = subfolder(scratch.path(), &format!("{}-{target}-{level}", program.name))?;
                 builds.push(Build { program, backend, settings: Settings::verified(target, level), folder });
@@ -70,7 +76,8 @@ impl Build<'_> {
         }
 
         let executable = self.folder.join(self.program.name);
-        tally.require(name("links"), target.link(&objects, Addresses::PositionIndependent, &executable))?;
+        tally
+            .require(name("links"), self.program.link(target, &objects, Addresses::PositionIndependent, &executable))?;
         tally.check(name("prints the right output"), self.program.check_output(target, &executable, Workload::Short));
         tally.check(name("variables have locations"), enough_coverage(&executable, level))
     }

@@ -1,9 +1,9 @@
-//! The real programs: where their sources come from, and their IR and right output.
-//!
-//! To add one, write a driver in `drivers/` and a row in [`PROGRAMS`].
+//! The real programs: their sources, their IR and their right output.
 
 pub mod check;
+mod table;
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,63 +11,47 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
+use self::table::PROGRAMS;
 use crate::backend::{Backend, Settings};
 use crate::cache::Key;
-use crate::process::Run;
+use crate::process::{Run, command};
+use crate::sources::Source;
 use crate::toolchain::{Addresses, Encoding, Level, Target};
-use crate::workspace::{asset, cargo, files_in, stem};
+use crate::workspace::{asset, files_in, stem, subfolder};
 
 const RUN_SECONDS: u32 = 120;
+const PACKAGE_FILES: [&str; 2] = ["Cargo.toml", "src/main.rs"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+    Rust,
+}
 
 pub struct Program {
-    /// Also names the driver, `drivers/NAME_driver.c`.
+    /// Also names the driver, `drivers/NAME_driver.c` or `.cpp`. A Rust program is a package that is its own driver.
     pub name: &'static str,
-    /// The crate that carries the C sources.
-    package: &'static str,
-    version: &'static str,
-    /// The folder in the crate whose C files make up the program.
-    folder: &'static str,
+    pub language: Language,
+    source: Source,
+    /// The folders of the source whose C files make up the program.
+    folders: &'static [&'static str],
     left_out: &'static [&'static str],
+    /// The folder of the source whose headers the driver includes.
+    headers: &'static str,
     flags: &'static [&'static str],
     /// The driver's argument for a run that is long enough to time.
     timed_size: u32,
     /// Nearly all of it is one source file, which only the backend's own threads can share out.
     pub is_one_module: bool,
+    /// Whether `cargo xtask test` has time for it.
+    is_quick: bool,
 }
 
-pub const PROGRAMS: &[Program] = &[
-    Program {
-        name: "lua",
-        package: "lua-src",
-        version: "551.1.1",
-        folder: "lua-5.4.9",
-        left_out: &[],
-        // Lua otherwise seeds its hashes and pivots from the clock, and no two runs would take the same path.
-        flags: &["-DLUA_USE_POSIX", "-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0"],
-        timed_size: 40,
-        is_one_module: false,
-    },
-    Program {
-        name: "sqlite",
-        package: "libsqlite3-sys",
-        version: "0.41.0",
-        folder: "sqlite3",
-        left_out: &["wasm32-wasi-vfs"],
-        flags: &[],
-        timed_size: 30,
-        is_one_module: true,
-    },
-    Program {
-        name: "zlib",
-        package: "libz-sys",
-        version: "1.1.33",
-        folder: "src/zlib",
-        left_out: &[],
-        flags: &["-DHAVE_UNISTD_H"],
-        timed_size: 11,
-        is_one_module: false,
-    },
-];
+/// The programs that `cargo xtask test` builds.
+pub fn quick() -> impl Iterator<Item = &'static Program> {
+    PROGRAMS.iter().filter(|program| program.is_quick)
+}
 
 #[derive(Clone, Copy)]
 pub enum Workload {
@@ -77,7 +61,7 @@ pub enum Workload {
 }
 
 /// Which programs, and for which targets.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Selection {
     /// Only these programs [default: all]
     #[arg(long, value_delimiter = ',', value_parser = find)]
@@ -88,6 +72,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn quick() -> Self {
+        Self { program: quick().collect(), target: Vec::new() }
+    }
+
     pub fn programs(&self) -> Vec<&'static Program> {
         if self.program.is_empty() { PROGRAMS.iter().collect() } else { self.program.clone() }
     }
@@ -97,47 +85,87 @@ impl Selection {
     }
 }
 
-fn find(name: &str) -> Result<&'static Program> {
+pub fn find(name: &str) -> Result<&'static Program> {
     let names: Vec<_> = PROGRAMS.iter().map(|program| program.name).collect();
     let found = PROGRAMS.iter().find(|program| program.name == name);
     found.with_context(|| format!("the programs are {}", names.join(", ")))
 }
 
 impl Program {
-    /// The folder of the C sources, which cargo fetches from whichever registry the user has set up.
-    pub fn fetch(&self) -> Result<PathBuf> {
-        let Self { package, version, .. } = self;
-        let entry = Key::new(package).bytes(version).folder(|folder| {
-            eprintln!("fetching {package} {version}");
-            let manifest = folder.join("Cargo.toml");
-            let dependency = format!("{package} = {{ version = '={version}', default-features = false }}");
-            let header = "[workspace]\n[package]\nname = 'fetch'\nedition = '2024'\n[lib]\npath = 'lib.rs'";
-            fs::write(&manifest, format!("{header}\n[dependencies]\n{dependency}\n"))?;
-            fs::write(folder.join("lib.rs"), "")?;
-            let mut vendor = cargo();
-            vendor.args(["vendor", "--respect-source-config", "--manifest-path"]).arg(manifest);
-            vendor.arg(folder.join("vendor")).read().map(drop)
-        })?;
-        Ok(entry.join("vendor").join(package).join(self.folder))
+    /// Rust's standard library is installed only for the host.
+    pub fn runs_on(&self, target: Target) -> bool {
+        self.language != Language::Rust || target == Target::X86_64
     }
 
-    /// One file of IR with debug information for each source file, and one for the driver.
-    pub fn modules(&self, target: Target, level: Level, encoding: Encoding) -> Result<Vec<PathBuf>> {
-        let folder = self.fetch()?;
-        let mut sources = files_in(&folder, "c")?;
+    pub fn fetch(&self) -> Result<PathBuf> {
+        self.source.fetch()
+    }
+
+    /// The files of a program in C or C++, with the driver last.
+    pub fn sources(&self) -> Result<Vec<PathBuf>> {
+        let (root, mut sources) = (self.fetch()?, Vec::new());
+        for folder in self.folders {
+            sources.extend(files_in(&root.join(folder), "c")?);
+        }
         sources.retain(|source| !self.left_out.contains(&stem(source).as_str()));
-        sources.push(asset(&format!("drivers/{}_driver.c", self.name)));
+        let extension = if self.language == Language::Cxx { "cpp" } else { "c" };
+        sources.push(asset(&format!("drivers/{}_driver.{extension}", self.name)));
+        Ok(sources)
+    }
+
+    /// What clang needs to compile them.
+    pub fn flags(&self) -> Result<Vec<OsString>> {
+        let headers = self.fetch()?.join(self.headers);
+        Ok(self.flags.iter().map(OsString::from).chain(["-I".into(), headers.into()]).collect())
+    }
+
+    /// Copies a Rust program into `folder`, and returns its manifest there.
+    pub fn copy_package(&self, folder: &Path) -> Result<PathBuf> {
+        subfolder(folder, "src")?;
+        for file in PACKAGE_FILES {
+            fs::copy(self.fetch()?.join(file), folder.join(file))?;
+        }
+        Ok(folder.join(PACKAGE_FILES[0]))
+    }
+
+    /// One file of IR with debug information for each source file.
+    pub fn modules(&self, target: Target, level: Level, encoding: Encoding) -> Result<Vec<PathBuf>> {
+        if self.language == Language::Rust {
+            return Ok(vec![self.rust_module(level, encoding)?]);
+        }
+        let flags = self.flags()?;
         let compile = |source: &PathBuf| {
             let mut clang = target.clang();
             clang.args(["-g", "-fdebug-compilation-dir=."]).arg(level.flag()).args(encoding.clang_flags());
-            clang.args(self.flags).arg("-I").arg(&folder).arg(source);
-            // The folder's name stands for the headers in it, since a published crate never changes.
+            clang.args(&flags).arg(source);
+            // The folder's name stands for the headers in it, since what has been fetched never changes.
             let key = Key::with_tools(&format!("ir-{}", self.name)).command(&clang).files([source])?;
             key.file(&format!("{}.{}", stem(source), encoding.extension()), |module| {
                 clang.arg("-o").arg(module).read().map(drop)
             })
         };
-        sources.par_iter().map(compile).collect()
+        self.sources()?.par_iter().map(compile).collect()
+    }
+
+    /// Link-time optimisation puts a Rust program into one module, with what it uses of the standard library.
+    fn rust_module(&self, level: Level, encoding: Encoding) -> Result<PathBuf> {
+        let (root, name) = (self.fetch()?, format!("{}.{}", self.name, encoding.extension()));
+        let key = Key::new(&format!("ir-{}", self.name)).bytes(command!("rustc", "-vV").read()?).bytes(level.flag());
+        key.files(PACKAGE_FILES.map(|file| root.join(file)))?.file(&name, |module| {
+            let folder = TempDir::new()?;
+            let mut cargo = command!("cargo", "rustc", "--manifest-path", self.copy_package(folder.path())?);
+            cargo.arg("--target-dir").arg(folder.path()).args((level == Level::O2).then_some("--release"));
+            cargo.args(["--config=profile.dev.lto=true", "--config=profile.release.lto=true"]);
+            let kind = if encoding == Encoding::Text { "llvm-ir" } else { "llvm-bc" };
+            cargo.args(["--", "-Ccodegen-units=1"]).arg(format!("--emit={kind}={}", module.display()));
+            cargo.env("CARGO_INCREMENTAL", "0").read().map(drop)
+        })
+    }
+
+    pub fn link(&self, target: Target, objects: &[PathBuf], addresses: Addresses, executable: &Path) -> Result<()> {
+        let mut inputs = objects.to_vec();
+        inputs.extend((self.language == Language::Cxx).then(|| "-lstdc++".into()));
+        target.link(&inputs, addresses, executable)
     }
 
     /// The argument that selects `workload`.
@@ -166,7 +194,7 @@ impl Program {
         let objects = self.reference_objects(target, folder.path())?;
         let expected = Key::with_tools("output").bytes(self.argument(workload)).files(&objects)?.text(|| {
             let reference = folder.path().join(self.name);
-            target.link(&objects, Addresses::PositionIndependent, &reference)?;
+            self.link(target, &objects, Addresses::PositionIndependent, &reference)?;
             self.output(target, &reference, workload).context("llc's build fails")
         })?;
         compare_output(&self.output(target, executable, workload)?, &expected)
