@@ -24,7 +24,12 @@ impl Installed {
     }
 
     pub fn from_environment() -> Installed {
-        std::env::var_os(VARIABLE).map_or(Installed::Gnu, Installed::named)
+        Installed::Gnu.unless_overridden()
+    }
+
+    /// The one that the user has named, or else this one.
+    pub fn unless_overridden(self) -> Installed {
+        std::env::var_os(VARIABLE).filter(|name| !name.is_empty()).map_or(self, Installed::named)
     }
 
     fn command(&self, triple: &str) -> Command {

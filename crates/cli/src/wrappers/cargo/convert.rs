@@ -4,17 +4,19 @@ use std::io::Cursor;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
-use limpid::{OptimizationLevel, Options, RelocationModel};
+use limpid::{Assembler, OptimizationLevel, Options, RelocationModel};
 use object::read::archive::ArchiveFile;
 
 use super::cache::Cache;
 use super::invocation::Invocation;
 use super::rustc::inherited_cache;
+use crate::assembler::Installed;
 use crate::files;
 use crate::wrappers::module::{Module, Outcome, is_bitcode};
 use crate::wrappers::settings::Settings;
@@ -67,6 +69,21 @@ impl Part<'_> {
     /// rustc's names for objects start with the crate's, and go on with a hash.
     fn origin(&self) -> String {
         format!("crate {}", self.name.split(['-', '.']).next().unwrap_or_default())
+    }
+}
+
+/// Notes whether a module needs an assembler. If so, its object depends on more than the cache's key says.
+#[derive(Debug, Default)]
+struct WatchedAssembler {
+    has_run: AtomicBool,
+}
+
+impl Assembler for WatchedAssembler {
+    fn assemble(&self, triple: &str, source: &str) -> Result<Vec<u8>, String> {
+        self.has_run.store(true, Ordering::Relaxed);
+        // Rust's assembly is written for LLVM's assembler, though GNU's takes most of it.
+        let usual = clang::find().map_or(Installed::Gnu, |clang| Installed::Clang(clang.into()));
+        usual.unless_overridden().assemble(triple, source)
     }
 }
 
@@ -129,11 +146,13 @@ impl<'a> Converter<'a> {
         if let Some(object) = self.cache.get(key) {
             return Ok(object);
         }
-        let mut options = self.options.clone();
-        options.threads = threads;
+        let (mut options, assembler) = (self.options.clone(), Arc::new(WatchedAssembler::default()));
+        (options.threads, options.assembler) = (threads, Some(assembler.clone()));
         match module.compile(&options, &self.settings)? {
             Outcome::Object(object) => {
-                self.cache.put(key, &object);
+                if !assembler.has_run.load(Ordering::Relaxed) {
+                    self.cache.put(key, &object);
+                }
                 Ok(object)
             }
             Outcome::LeftToClang(warning) => {

@@ -76,6 +76,10 @@ fn quote(word: &OsStr) -> Vec<u8> {
 }
 
 impl Job {
+    pub fn program(&self) -> &OsStr {
+        &self.program
+    }
+
     /// The arguments that are text, which all options are.
     pub fn words(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.arguments.iter().filter_map(|argument| argument.to_str())

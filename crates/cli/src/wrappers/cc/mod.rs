@@ -11,6 +11,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -18,6 +19,7 @@ use self::jobs::{Job, Plan};
 use super::module::{Module, Outcome};
 use super::settings::{Settings, end_of_options, variable};
 use super::{become_tool, clang, say, temporary_folder, warn};
+use crate::assembler::Installed;
 use crate::files;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,6 +109,7 @@ fn compile(job: &Job, assembler: Option<&Job>, settings: &Settings, is_verbose: 
     let origin = job.input().map(OsStr::to_string_lossy).unwrap_or_default();
     let mut options = flags::options(job)?;
     options.keep_variables = settings.keeps_variables;
+    options.assembler = Some(Arc::new(Installed::named(assembler.unwrap_or(job).program().into()).unless_overridden()));
 
     let path = folder.join("module.bc");
     job.writing_bitcode(&path).run(is_verbose, folder)?;
