@@ -147,7 +147,8 @@ impl<'a> Converter<'a> {
             return Ok(object);
         }
         let (mut options, assembler) = (self.options.clone(), Arc::new(WatchedAssembler::default()));
-        (options.threads, options.assembler) = (threads, Some(assembler.clone()));
+        options.threads = threads;
+        options.assembler = Some(assembler.clone());
         match module.compile(&options, &self.settings)? {
             Outcome::Object(object) => {
                 if !assembler.has_run.load(Ordering::Relaxed) {
