@@ -72,7 +72,9 @@ class Gdb:
     def variables(self, frame, recorder):
         for symbol in symbols_in_scope(frame):
             scalars = {}
-            read_scalars(scalars, "", lambda: symbol.value(frame), recorder)
+            # For a Rust enumeration without a location, gdb 13 would look for the discriminant at address zero.
+            if symbol.addr_class != gdb.SYMBOL_LOC_OPTIMIZED_OUT or frame.language() != "rust":
+                read_scalars(scalars, "", lambda: symbol.value(frame), recorder)
             yield {"name": symbol.name, "line": symbol.line, "is_parameter": symbol.is_argument, "scalars": scalars}
 
 

@@ -95,9 +95,15 @@ fn statement_addresses(executable: &Elf, symbols: &[Symbol]) -> Result<Vec<u64>>
 
 impl Plan {
     /// Links `object` with the runtime, into an executable beside it.
-    pub fn new(object: &Path, target: Target, reads: &[StopKind], statements: Statements) -> Result<Self> {
+    pub fn new(
+        object: &Path,
+        libraries: &[PathBuf],
+        target: Target,
+        reads: &[StopKind],
+        statements: Statements,
+    ) -> Result<Self> {
         let executable = object.with_extension("");
-        target.link(&[object.to_owned(), runtime(target)?], Addresses::Fixed, &executable)?;
+        target.link(&[&[object.to_owned(), runtime(target)?], libraries].concat(), Addresses::Fixed, &executable)?;
         if target == Target::AArch64 {
             // To write a core file for qemu, gdb would call `sbrk`, and the fault that is pending would be lost.
             command!("aarch64-linux-gnu-objcopy", "--strip-symbol=sbrk", executable).read()?;

@@ -8,6 +8,7 @@ mod debugger;
 mod expression;
 mod generator;
 mod ir;
+mod rust;
 mod trace;
 mod windows;
 
@@ -38,7 +39,7 @@ const DEFAULT_SEEDS: Seeds = 1..=20;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// C programs to judge, written against xtask/judge/probe.h
+    /// Programs to judge, in C, C++ (.cpp) or Rust, written against xtask/judge/probe.h or probe.rs
     files: Vec<PathBuf>,
     /// Judge the programs in xtask/judge/cases
     #[arg(long)]
@@ -92,18 +93,23 @@ impl Options {
         Self { cases: true, ..self }
     }
 
-    /// Each program's name and text.
+    /// Each program's file name and text.
     fn programs(&self) -> Result<Vec<(String, String)>> {
         let mut files = self.files.clone();
         if self.cases {
-            files.extend(files_in(&asset("judge/cases"), "c")?);
+            for extension in ["c", "cpp", "rs"] {
+                files.extend(files_in(&asset("judge/cases"), extension)?);
+            }
         }
         let seeds = self.seeds.clone().or(files.is_empty().then_some(DEFAULT_SEEDS));
         let mut programs: Vec<_> =
-            seeds.into_iter().flatten().map(|seed| (format!("seed{seed}"), generator::generate(seed))).collect();
+            seeds.into_iter().flatten().map(|seed| (format!("seed{seed}.c"), generator::generate(seed))).collect();
         for file in &files {
-            let name = stem(file);
-            ensure!(programs.iter().all(|(other, _)| *other != name), "two programs are named `{name}`");
+            let name = file.file_name().unwrap_or_default().display().to_string();
+            ensure!(
+                programs.iter().all(|(other, _)| stem(other.as_ref()) != stem(file)),
+                "two programs are named `{name}`"
+            );
             programs.push((name, fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?));
         }
         Ok(programs)
@@ -140,9 +146,13 @@ pub fn run(options: &Options, subject: &Subject, tally: &Tally) -> Result<()> {
     ensure!(!targets.is_empty(), "lldb can judge x86-64 code only");
     for target in targets {
         let setting = format!("{target} -{} in {}", options.level, options.debugger);
-        let judge = |(name, text): &(String, String)| -> Result<Counts> {
+        let judge = |(file, text): &(String, String)| -> Result<Counts> {
+            if rust::is_rust(file.as_ref()) && (target != Target::X86_64 || matches!(subject, Subject::Compiler(_))) {
+                return Ok(Counts::new());
+            }
+            let name = stem(file.as_ref());
             let folder = subfolder(scratch.path(), &format!("{name}-{target}"))?;
-            let source = folder.join(format!("{name}.c"));
+            let source = folder.join(file);
             fs::write(&source, text)?;
             let outcome = Trial { options, target, source }.judge(subject);
             let title = format!("judge {name} {setting}");
@@ -202,7 +212,7 @@ impl Trial<'_> {
 
         let object = self.source.with_file_name("judged.o");
         let homes = self.build(subject, &object)?;
-        let mut plan = Plan::new(&object, self.target, &self.options.reads, Statements::LineTable)?;
+        let mut plan = Plan::new(&object, &self.libraries()?, self.target, &self.options.reads, Statements::LineTable)?;
         let in_gdb: Trace = serde_json::from_str(&plan.follow(Debugger::Gdb)?)?;
         let in_lldb: Option<Trace> = match self.options.debugger {
             Debugger::Gdb => None,
@@ -283,7 +293,19 @@ impl Trial<'_> {
         compiler
     }
 
+    /// What the program is linked with, besides the judge's runtime.
+    fn libraries(&self) -> Result<Vec<PathBuf>> {
+        Ok(match self.source.extension().and_then(|extension| extension.to_str()) {
+            Some("cpp") => vec!["-lstdc++".into()],
+            Some("rs") => vec![rust::core_library()?],
+            _ => Vec::new(),
+        })
+    }
+
     fn module(&self, level: Level) -> Result<String> {
+        if rust::is_rust(&self.source) {
+            return rust::module(&self.source, level);
+        }
         let mut clang = self.with_source(self.target.clang());
         clang.arg(level.flag()).args(Encoding::Text.clang_flags()).args(["-fdebug-compilation-dir=.", "-o", "-"]).read()
     }
@@ -326,7 +348,7 @@ impl Trial<'_> {
             let object = self.source.with_file_name(format!("{name}.o"));
             compile(&object)?;
 
-            Plan::new(&object, self.target, &reads, Statements::Steps)?.follow(Debugger::Gdb)
+            Plan::new(&object, &self.libraries()?, self.target, &reads, Statements::Steps)?.follow(Debugger::Gdb)
         })?;
         Ok(serde_json::from_str(&trace)?)
     }
