@@ -81,7 +81,7 @@ pub fn modules() -> impl Iterator<Item = (&'static str, String)> {
 #[track_caller]
 pub fn compile(ir: &str, options: &Options) -> Vec<u8> {
     match limpid::compile(ir.as_bytes(), options) {
-        Ok(output) => output,
+        Ok(output) => output.bytes,
         Err(error) => panic!("{error}\nwith {options:?}"),
     }
 }

@@ -51,6 +51,10 @@ pub struct Arguments {
     #[arg(long)]
     keep_variables: bool,
 
+    /// Print where the time and memory went
+    #[arg(long)]
+    time_passes: bool,
+
     /// Write the IR or MIR as it is after this pass
     #[arg(long, value_name = "PASS", value_parser = pass_parser())]
     stop_after: Option<Pass>,
@@ -198,6 +202,7 @@ impl Arguments {
         (options.function_sections, options.data_sections) = (self.function_sections, self.data_sections);
         options.keep_variables = self.keep_variables;
         options.assembler = Some(Arc::new(Installed::from_environment()));
+        options.time_passes = self.time_passes;
         options.verify = self.verify_machineinstrs;
         options.stop = self.stop_after.map(Stop::After).or(self.stop_before.map(Stop::Before));
         options.emit = match self.emit {

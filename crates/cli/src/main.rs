@@ -48,8 +48,11 @@ fn compile(arguments: &Arguments) -> Result<(), String> {
     let input =
         files::read(&arguments.input).map_err(|error| format!("{name}: error: cannot read the input: {error}"))?;
     let output = limpid::compile((*input).as_ref(), &options).map_err(|error| describe(&name, &error))?;
+    if let Some(timings) = &output.timings {
+        _ = writeln!(std::io::stderr(), "{timings}");
+    }
     match &arguments.output {
-        Some(path) if options.emit != limpid::Emit::Nothing => files::write(path, &output)
+        Some(path) if options.emit != limpid::Emit::Nothing => files::write(path, &output.bytes)
             .map_err(|error| format!("{}: error: cannot write the output: {error}", path.display())),
         _ => Ok(()),
     }

@@ -98,7 +98,7 @@ type Change = fn(&mut Options);
 fn compiled(change: Change) -> Vec<u8> {
     let mut options = Options::default();
     change(&mut options);
-    limpid::compile(MODULE.as_bytes(), &options).unwrap()
+    limpid::compile(MODULE.as_bytes(), &options).unwrap().bytes
 }
 
 #[test]

@@ -10,6 +10,7 @@ use limpid_ir::{Error, Function, GlobalId, IndexVec, Module, Result};
 use limpid_reader::Scratch;
 use rayon::prelude::*;
 
+use crate::timing::{Clock, Stage};
 use crate::{Options, Pass};
 
 pub enum Bodies<'a> {
@@ -31,8 +32,10 @@ impl<'a> Bodies<'a> {
         module: &mut Module,
         unread: limpid_reader::Bodies<'a>,
         options: &Options,
+        clock: &Clock,
     ) -> Result<(Bodies<'a>, VerifiedMetadata)> {
         let mut metadata = verify_module(module)?;
+        clock.lap_all(Stage::VerifyModule);
         let is_wanted =
             |step: &&ModulePass| options.stop.is_none_or(|stop| stop.allows(step.pass)) && (step.is_needed)(module);
         let steps: Vec<&ModulePass> = MODULE_PASSES.iter().filter(is_wanted).collect();
@@ -40,11 +43,14 @@ impl<'a> Bodies<'a> {
             return Ok((Bodies::Unread(unread), metadata));
         }
         let mut functions = read_all(module, &metadata, &unread)?;
+        clock.lap_all(Stage::ReadBodies);
         for step in steps {
             let fault = |problem: &str| internal_error(step.pass, problem);
             catch_unwind(AssertUnwindSafe(|| (step.run)(module, &mut functions, options)))
                 .unwrap_or_else(|panic| Err(fault(panic_message(&*panic))))?;
+            clock.lap_all(Stage::Pass(step.pass));
             metadata = verify_module(module).map_err(|error| fault(error.message()))?;
+            clock.lap_all(Stage::VerifyModule);
         }
         let mut positions = IndexVec::filled(module.globals.len(), 0);
         functions.iter().enumerate().for_each(|(position, function)| positions[function.id] = position);

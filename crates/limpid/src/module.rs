@@ -11,38 +11,52 @@ use limpid_object::assembly::Assembled;
 use crate::bodies::Bodies;
 use crate::pipeline::{Job, Outcome, Worker};
 use crate::target::{self, Target};
+use crate::timing::{Clock, Stage};
 use crate::workers::for_each_function;
-use crate::{Emit, Options, Pass, RelocationModel, Stop, VERSION, assembler, frame_layout, listing};
+use crate::{Emit, Options, Output, Pass, RelocationModel, Stop, VERSION, assembler, frame_layout, listing};
 
 /// Enough for the recursion that `limits::NESTING` allows.
 const WORKER_STACK_BYTES: usize = 16 << 20;
 /// Starting a thread costs more than compiling a smaller input does.
 const BYTES_PER_THREAD: usize = 32 << 10;
 
-pub fn compile_on_threads(input: &[u8], options: &Options) -> Result<Vec<u8>> {
+/// Starts the threads, reads and verifies all but the function bodies, and runs `work` on the pool.
+pub fn with_job<T: Send>(
+    input: &[u8],
+    options: &Options,
+    work: impl FnOnce(&Job) -> Result<T> + Send,
+) -> Result<T, crate::Error> {
     let wanted = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
     let threads = wanted.min(1 + input.len() / BYTES_PER_THREAD);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build();
-    pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?.install(|| compile(input, options))
+    pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")))
+        .and_then(|pool| pool.install(|| read_and_run(input, options, work)))
+        .map_err(|error| crate::Error::new(&error, input))
 }
 
-fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>> {
-    let (mut module, unread) = limpid_reader::read_module(input, &target::choice(options)?)?;
-
+fn read_and_run<T>(input: &[u8], options: &Options, work: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
     let mut options = options.clone();
     match options.emit {
         Emit::Mir => _ = options.stop.get_or_insert(Stop::After(Pass::LayOutBlocks)),
         Emit::Ir => _ = options.stop.get_or_insert(Stop::Before(Pass::ALL[0])),
         _ => {}
     }
-    let (bodies, metadata) = Bodies::prepare(&mut module, unread, &options)?;
-    let job = Job { module: &module, bodies: &bodies, metadata: &metadata, options: &options, assembled: None };
-    let output = match options.stop {
-        Some(stop) if !stop.allows(Pass::Select) => write_ir(&job, stop)?,
-        None if matches!(options.emit, Emit::Object | Emit::Nothing) => write_object(&job)?,
-        _ => write_text(&job)?,
+    let clock = &Clock::new(options.time_passes);
+    let (mut module, unread) = limpid_reader::read_module(input, &target::choice(&options)?)?;
+    clock.lap_all(Stage::ReadModule);
+    let (bodies, metadata) = Bodies::prepare(&mut module, unread, &options, clock)?;
+    work(&Job { module: &module, bodies: &bodies, metadata: &metadata, options: &options, clock, assembled: None })
+}
+
+pub fn compile(job: &Job) -> Result<Output> {
+    let options = job.options;
+    let bytes = match options.stop {
+        Some(stop) if !stop.allows(Pass::Select) => write_ir(job, stop)?,
+        None if matches!(options.emit, Emit::Object | Emit::Nothing) => write_object(job)?,
+        _ => write_text(job)?,
     };
-    Ok(if options.emit == Emit::Nothing { Vec::new() } else { output })
+    job.clock.lap_all(Stage::WriteOutput);
+    Ok(Output { bytes: if options.emit == Emit::Nothing { Vec::new() } else { bytes }, timings: job.clock.timings() })
 }
 
 fn write_ir(job: &Job, stop: Stop) -> Result<Vec<u8>> {
@@ -63,7 +77,7 @@ fn write_ir(job: &Job, stop: Stop) -> Result<Vec<u8>> {
 /// Compiles each function that the object defines, and gives `collect` what `finish` makes of it on its worker.
 ///
 /// Those with inline assembly come last. They are compiled once to learn its text, and again when that is assembled.
-fn compile_functions<T: Send>(
+pub fn compile_functions<T: Send>(
     job: &Job,
     target: Target,
     finish: impl Fn(GlobalId, Outcome) -> T + Sync,
@@ -74,18 +88,31 @@ fn compile_functions<T: Send>(
         Waiting(GlobalId, Vec<Rendered>),
         Unneeded,
     }
+    let (finishing, collecting) = match job.options.emit {
+        Emit::Object | Emit::Nothing if job.options.stop.is_none() => {
+            (Stage::PrepareDebugInfo, Stage::CollectDebugInfo)
+        }
+        _ => (Stage::WriteOutput, Stage::WriteOutput),
+    };
     let (mut waiting, mut statements) = (Vec::new(), Vec::new());
     let mut run = |job: &Job, functions: &[GlobalId]| {
         let work = |worker: &mut Worker, id: GlobalId| {
             Ok(match job.module.globals[id].is_defined().then(|| worker.compile(job, target)).transpose()? {
                 Some(Outcome::Assembly(statements)) => Progress::Waiting(id, statements),
-                Some(outcome) => Progress::Done(finish(id, outcome)),
+                Some(outcome) => {
+                    let result = finish(id, outcome);
+                    job.clock.lap(finishing);
+                    Progress::Done(result)
+                }
                 None => Progress::Unneeded,
             })
         };
         for_each_function(job, functions, work, |progress| {
             match progress {
-                Progress::Done(result) => collect(result)?,
+                Progress::Done(result) => {
+                    collect(result)?;
+                    job.clock.lap(collecting);
+                }
                 Progress::Waiting(id, own) => {
                     waiting.push(id);
                     statements.extend(own);
@@ -102,6 +129,7 @@ fn compile_functions<T: Send>(
     }
     let assembled = assembler::assemble(job.module, target, &statements, job.options)?;
     if !waiting.is_empty() {
+        job.clock.lap(Stage::RunAssembler);
         run(&Job { assembled: Some(&assembled), ..*job }, &waiting)?;
     }
     Ok(assembled)
@@ -148,6 +176,7 @@ fn write_object(job: &Job) -> Result<Vec<u8>> {
     )?;
     let mut sections = debug_writer.finish()?;
     sections.push((limpid_machine::InfoSection::Unwind, unwind));
+    job.clock.lap_all(Stage::WriteDebugInfo);
     let object_options = limpid_object::Options {
         function_sections: options.function_sections,
         data_sections: options.data_sections,

@@ -33,6 +33,10 @@ pub struct Options {
     pub verify: bool,
     /// Whether to spend stores so that every value that the IR gives a variable stays visible throughout its scope.
     pub keep_variables: bool,
+    /// How variables that are found from a register's value on entry are described.
+    pub entry_values: EntryValues,
+    /// Whether to measure the compilation, for [`Output::timings`](crate::Output::timings).
+    pub time_passes: bool,
     /// What assembles inline and module assembly. Without one, a module that has any is an error.
     pub assembler: Option<Arc<dyn Assembler>>,
     /// What to produce.
@@ -73,6 +77,19 @@ pub enum FramePointer {
     /// If it makes calls.
     NonLeaf,
     /// Always.
+    Always,
+}
+
+/// How a variable is described that is found from a register's value on entry, as those of Swift's async functions are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EntryValues {
+    /// [`EntryValues::Always`] for Apple's targets, and [`EntryValues::Auto`] for others.
+    #[default]
+    ForTarget,
+    /// By the register or the stack slot that holds the value, while one does. Stock gdb and lldb can print this.
+    Auto,
+    /// By `DW_OP_entry_value` throughout the function, as LLVM does. Apple's debugger expects this.
     Always,
 }
 

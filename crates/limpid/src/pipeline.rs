@@ -14,6 +14,7 @@ use limpid_transform::Legalizer;
 
 use crate::bodies::Bodies;
 use crate::target::Target;
+use crate::timing::{Clock, Stage};
 use crate::{Options, Pass, Stop};
 
 /// How often a function is compiled to find out which of its values must be kept.
@@ -27,6 +28,7 @@ pub struct Job<'a> {
     pub bodies: &'a Bodies<'a>,
     pub metadata: &'a VerifiedMetadata,
     pub options: &'a Options,
+    pub clock: &'a Clock,
     /// The module's assembly, once the assembler has run.
     pub assembled: Option<&'a Assembled>,
 }
@@ -60,7 +62,10 @@ impl Worker {
     pub fn read(&mut self, job: &Job, id: GlobalId) -> Result<()> {
         self.pass = None;
         job.bodies.read(job.module, id, &mut self.reader, &mut self.function)?;
-        verify_function(job.module, job.metadata, &self.function)
+        job.clock.lap(Stage::ReadBodies);
+        verify_function(job.module, job.metadata, &self.function)?;
+        job.clock.lap(Stage::VerifyBodies);
+        Ok(())
     }
 
     /// Compiles the function that has just been read.
@@ -76,6 +81,7 @@ impl Worker {
                 }
                 self.pass = Some(Pass::$pass);
                 $body;
+                job.clock.lap(Stage::Pass(Pass::$pass));
             };
         }
 
@@ -121,9 +127,11 @@ impl Worker {
                 self.pass = Some(Pass::$pass);
                 if true $(&& $condition)? {
                     $body;
+                    job.clock.lap(Stage::Pass(Pass::$pass));
                 }
                 if job.options.verify {
                     check(machine).map_err(|problem| internal_error(module, function.id, self.pass, &problem))?;
+                    job.clock.lap(Stage::Check);
                 }
             };
         }
@@ -153,11 +161,14 @@ impl Worker {
         }
         let align = module.globals[function.id].align.unwrap_or_default().max(description.function_align);
         let code = passes::assemble(machine, target.instructions, align, &mut self.addresses)?;
+        job.clock.lap(Stage::Encode);
         if has_debug_info {
             self.analysis.locate(module, machine, &flow.graph, &self.addresses, optimize);
+            job.clock.lap(Stage::LocateVariables);
             if job.options.verify {
                 limpid_instr_ref::check_locations(module, machine, &self.addresses, self.analysis.output())
                     .map_err(|problem| internal_error(module, function.id, None, &problem))?;
+                job.clock.lap(Stage::Check);
             }
         }
         Ok(Some(code))

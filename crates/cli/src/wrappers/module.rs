@@ -31,7 +31,7 @@ impl Module<'_> {
     pub fn compile(self, options: &Options, settings: &Settings) -> Result<Outcome> {
         let origin = self.origin;
         match limpid::compile(self.bitcode, options) {
-            Ok(object) => Ok(Outcome::Object(object)),
+            Ok(output) => Ok(Outcome::Object(output.bytes)),
             Err(error) if settings.falls_back => {
                 Ok(Outcome::LeftToClang(format!("{origin} is left to clang: {}", error.message())))
             }
