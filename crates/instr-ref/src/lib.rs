@@ -13,6 +13,7 @@
 
 mod assignments;
 mod bindings;
+mod causes;
 mod checker;
 mod emit;
 mod keep;
@@ -23,6 +24,7 @@ mod resolve;
 mod scopes;
 
 pub use assignments::track_assignments;
+pub use causes::{Blame, Cause, Subject, Turn};
 pub use checker::check_locations;
 pub use keep::store_merged_variables;
 use limpid_ir::dwarf_names::emission;
