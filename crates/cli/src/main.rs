@@ -7,9 +7,11 @@ mod files;
 mod wrappers;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
-use arguments::Arguments;
+use arguments::{Arguments, Subcommand};
+use clap::CommandFactory;
 
 /// How much of a long line an error shows on each side of its position.
 const CONTEXT_CHARACTERS: usize = 100;
@@ -32,7 +34,19 @@ fn run() -> ExitCode {
     if let Some(code) = wrappers::run(&std::env::args_os().collect::<Vec<_>>()) {
         return code;
     }
-    compile(&Arguments::from_command_line()).map_or_else(|message| fail(&message), |()| ExitCode::SUCCESS)
+    let arguments = Arguments::from_command_line();
+    let outcome = match &arguments.subcommand {
+        None => compile(&arguments),
+        Some(Subcommand::Cc | Subcommand::Cxx | Subcommand::Cargo) => {
+            Err("limpid: error: this command needs Unix".into())
+        }
+        Some(Subcommand::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "limpid", &mut script);
+            write_output(Path::new("-"), &script)
+        }
+    };
+    outcome.map_or_else(|message| fail(&message), |()| ExitCode::SUCCESS)
 }
 
 fn fail(message: &str) -> ExitCode {
@@ -42,20 +56,25 @@ fn fail(message: &str) -> ExitCode {
 }
 
 fn compile(arguments: &Arguments) -> Result<(), String> {
-    let options = arguments.options();
-    let name =
-        if files::is_standard_stream(&arguments.input) { "<stdin>".into() } else { arguments.input.to_string_lossy() };
-    let input =
-        files::read(&arguments.input).map_err(|error| format!("{name}: error: cannot read the input: {error}"))?;
-    let output = limpid::compile((*input).as_ref(), &options).map_err(|error| describe(&name, &error))?;
+    let (input_path, output_path) = arguments.paths();
+    let (name, input) = read_input(input_path)?;
+    let output = limpid::compile((*input).as_ref(), &arguments.options()).map_err(|error| describe(&name, &error))?;
     if let Some(timings) = &output.timings {
         _ = writeln!(std::io::stderr(), "{timings}");
     }
-    match &arguments.output {
-        Some(path) if options.emit != limpid::Emit::Nothing => files::write(path, &output.bytes)
-            .map_err(|error| format!("{}: error: cannot write the output: {error}", path.display())),
-        _ => Ok(()),
-    }
+    output_path.map_or(Ok(()), |path| write_output(&path, &output.bytes))
+}
+
+/// The input's name in messages, and its bytes.
+fn read_input(path: &Path) -> Result<(String, files::Contents), String> {
+    let name = if files::is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() };
+    let input = files::read(path).map_err(|error| format!("{name}: error: cannot read the input: {error}"))?;
+    Ok((name, input))
+}
+
+fn write_output(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    let name = if files::is_standard_stream(path) { "<stdout>".into() } else { path.display().to_string() };
+    files::write(path, bytes).map_err(|error| format!("{name}: error: cannot write the output: {error}"))
 }
 
 fn describe(name: &str, error: &limpid::Error) -> String {
