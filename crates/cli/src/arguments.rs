@@ -160,6 +160,8 @@ enum Kind {
     Asm,
     /// Each function's stack slots, with the variables in them
     FrameLayout,
+    /// Where each variable is, in a form that stays the same from version to version
+    Locations,
     /// Machine IR
     Mir,
     /// LLVM IR
@@ -271,6 +273,7 @@ impl Arguments {
             None | Some(Kind::Obj) => Emit::Object,
             Some(Kind::Asm) => Emit::Listing,
             Some(Kind::FrameLayout) => Emit::FrameLayout,
+            Some(Kind::Locations) => Emit::Locations,
             Some(Kind::Mir) => Emit::Mir,
             Some(Kind::Ir) => Emit::Ir,
             Some(Kind::Null) => Emit::Nothing,

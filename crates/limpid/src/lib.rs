@@ -16,8 +16,10 @@
 mod assembler;
 mod bodies;
 mod error;
+pub mod explain;
 mod frame_layout;
 mod listing;
+pub mod locations;
 mod module;
 mod options;
 mod pipeline;
@@ -39,6 +41,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Output {
     /// The object file, or the text that [`Options::emit`] asks for.
     pub bytes: Vec<u8>,
+    /// Present if [`Options::locations`] is set.
+    pub locations: Option<locations::Locations>,
     /// Present if [`Options::time_passes`] is set.
     pub timings: Option<Timings>,
 }

@@ -18,17 +18,13 @@ pub fn display<'a>(
 ) -> impl Display + 'a {
     fmt::from_fn(move |out| {
         let comments = debug.map(|debug| comments(module, target.description(), debug)).unwrap_or_default();
-        let (mut comments, mut relocations) = (comments.iter().peekable(), code.text.relocations.iter().peekable());
+        let mut comments = comments.iter().peekable();
         writeln!(out, "{}:", identifier(&module.globals[id].name))?;
-        let instructions = target.disassemble(&code.text.bytes);
-        for (index, (address, text)) in instructions.iter().enumerate() {
-            while let Some((_, comment)) = comments.next_if(|comment| comment.0 <= *address) {
+        for (address, text, relocations) in decode(target, code) {
+            while let Some((_, comment)) = comments.next_if(|comment| comment.0 <= address) {
                 writeln!(out, "        ; {comment}")?;
             }
-            let end = instructions.get(index + 1).map_or(u32::MAX, |next| next.0);
-            let targets: Vec<String> = std::iter::from_fn(|| relocations.next_if(|relocation| relocation.offset < end))
-                .map(|relocation| relocation_text(module, code, relocation))
-                .collect();
+            let targets: Vec<String> = relocations.iter().map(|each| relocation_text(module, code, each)).collect();
             match targets.is_empty() {
                 true => writeln!(out, "{address:6x}: {text}")?,
                 false => writeln!(out, "{address:6x}: {text:40} ; {}", targets.join(", "))?,
@@ -38,14 +34,30 @@ pub fn display<'a>(
     })
 }
 
-fn relocation_text(module: &Module, code: &Code, relocation: &Relocation) -> String {
-    let name = match relocation.symbol {
+/// Each instruction's address, text and relocations.
+pub fn decode<'a>(target: &dyn InstructionSet, code: &'a Code) -> Vec<(u32, String, &'a [Relocation])> {
+    let (mut instructions, mut rest) =
+        (target.disassemble(&code.text.bytes).into_iter().peekable(), &code.text.relocations[..]);
+    let decoded = std::iter::from_fn(|| {
+        let ((address, text), end) = (instructions.next()?, instructions.peek().map_or(u32::MAX, |next| next.0));
+        let own = rest.split_off(..rest.iter().take_while(|relocation| relocation.offset < end).count())?;
+        Some((address, text, own))
+    });
+    decoded.collect()
+}
+
+pub fn symbol_name(module: &Module, code: &Code, symbol: Symbol) -> String {
+    match symbol {
         Symbol::Global(global) | Symbol::Definition(global) => identifier(&module.globals[global].name).to_string(),
         Symbol::External(index) => code.externals[index as usize].clone(),
         Symbol::Literal(index) => format!("literal {:#x}", code.literals[index as usize].bits),
         Symbol::Label(label) => format!("label {}", label.index()),
         _ => "jump tables".to_owned(),
-    };
+    }
+}
+
+fn relocation_text(module: &Module, code: &Code, relocation: &Relocation) -> String {
+    let name = symbol_name(module, code, relocation.symbol);
     if relocation.addend == 0 { name } else { format!("{name}{:+}", relocation.addend) }
 }
 

@@ -9,6 +9,7 @@ use limpid_object::CompiledFunction;
 use limpid_object::assembly::Assembled;
 
 use crate::bodies::Bodies;
+use crate::locations::{Locations, decode};
 use crate::pipeline::{Job, Outcome, Worker};
 use crate::target::{self, Target};
 use crate::timing::{Clock, Stage};
@@ -50,13 +51,19 @@ fn read_and_run<T>(input: &[u8], options: &Options, work: impl FnOnce(&Job) -> R
 
 pub fn compile(job: &Job) -> Result<Output> {
     let options = job.options;
+    let mut locations = (options.locations || options.emit == Emit::Locations).then(Locations::default);
     let bytes = match options.stop {
         Some(stop) if !stop.allows(Pass::Select) => write_ir(job, stop)?,
-        None if matches!(options.emit, Emit::Object | Emit::Nothing) => write_object(job)?,
-        _ => write_text(job)?,
+        None if matches!(options.emit, Emit::Object | Emit::Nothing) => write_object(job, locations.as_mut())?,
+        None if options.emit == Emit::Locations => {
+            compile_functions(job, Target::of(job.module)?, locations.as_mut(), |_, _| (), Ok)?;
+            locations.iter().flat_map(|locations| locations.to_string().into_bytes()).collect()
+        }
+        _ => write_text(job, locations.as_mut())?,
     };
     job.clock.lap_all(Stage::WriteOutput);
-    Ok(Output { bytes: if options.emit == Emit::Nothing { Vec::new() } else { bytes }, timings: job.clock.timings() })
+    let bytes = if options.emit == Emit::Nothing { Vec::new() } else { bytes };
+    Ok(Output { bytes, locations: locations.filter(|_| options.locations), timings: job.clock.timings() })
 }
 
 fn write_ir(job: &Job, stop: Stop) -> Result<Vec<u8>> {
@@ -74,12 +81,36 @@ fn write_ir(job: &Job, stop: Stop) -> Result<Vec<u8>> {
     Ok(display_module(job.module, &functions).to_string().into_bytes())
 }
 
-/// Compiles each function that the object defines, and gives `collect` what `finish` makes of it on its worker.
-///
-/// Those with inline assembly come last. They are compiled once to learn its text, and again when that is assembled.
-pub fn compile_functions<T: Send>(
+/// Compiles each function that the object defines, and gives `collect` what `finish` makes of it on its worker. Their
+/// variables are added to `locations`, if that is present.
+fn compile_functions<T: Send>(
     job: &Job,
     target: Target,
+    mut locations: Option<&mut Locations>,
+    finish: impl Fn(GlobalId, Outcome) -> T + Sync,
+    mut collect: impl FnMut(T) -> Result<()> + Send,
+) -> Result<Assembled> {
+    let (description, is_wanted) = (target.instructions.description(), locations.is_some());
+    let finish = |id, outcome: Outcome| {
+        let located = match &outcome {
+            Outcome::Code(code, _, Some(debug), _) if is_wanted => {
+                decode::function(job.module, description, id, code.text.bytes.len() as u32, debug)
+            }
+            _ => None,
+        };
+        (finish(id, outcome), located.map(|(function, _)| function))
+    };
+    compile_chosen_functions(job, target, &job.bodies.functions(), finish, |(result, located)| {
+        locations.iter_mut().zip(located).for_each(|(locations, function)| locations.functions.push(function));
+        collect(result)
+    })
+}
+
+/// Functions with inline assembly come last. They are compiled once to learn its text, and again when that is assembled.
+pub fn compile_chosen_functions<T: Send>(
+    job: &Job,
+    target: Target,
+    functions: &[GlobalId],
     finish: impl Fn(GlobalId, Outcome) -> T + Sync,
     mut collect: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<Assembled> {
@@ -123,7 +154,7 @@ pub fn compile_functions<T: Send>(
         })?;
         Ok::<_, Error>((std::mem::take(&mut waiting), std::mem::take(&mut statements)))
     };
-    let (waiting, statements) = run(job, &job.bodies.functions())?;
+    let (waiting, statements) = run(job, functions)?;
     if job.options.stop.is_some() {
         return Ok(Assembled::default());
     }
@@ -135,37 +166,37 @@ pub fn compile_functions<T: Send>(
     Ok(assembled)
 }
 
-fn write_text(job: &Job) -> Result<Vec<u8>> {
+fn write_text(job: &Job, locations: Option<&mut Locations>) -> Result<Vec<u8>> {
     let (module, target) = (job.module, Target::of(job.module)?);
     let mut text = Vec::new();
     let finish = |id, outcome: Outcome| match outcome {
         Outcome::Mir(function) => format!("{}\n", display_function(module, function)),
-        Outcome::Code(_, function, debug) if job.options.emit == Emit::FrameLayout => {
+        Outcome::Code(_, function, debug, _) if job.options.emit == Emit::FrameLayout => {
             format!("{}\n", frame_layout::display(module, function, debug))
         }
-        Outcome::Code(code, _, debug) => {
+        Outcome::Code(code, _, debug, _) => {
             format!("{}\n", listing::display(module, target.instructions, id, &code, debug))
         }
         Outcome::Ir | Outcome::Assembly(_) => unreachable!("selection runs, and assembly is waited for"),
     };
-    compile_functions(job, target, finish, |function| {
+    compile_functions(job, target, locations, finish, |function| {
         text.extend(function.into_bytes());
         Ok(())
     })?;
     Ok(text)
 }
 
-fn write_object(job: &Job) -> Result<Vec<u8>> {
+fn write_object(job: &Job, locations: Option<&mut Locations>) -> Result<Vec<u8>> {
     let (module, options, target) = (job.module, job.options, Target::of(job.module)?);
     let description = target.instructions.description();
     let (mut functions, mut debug_writer) = (Vec::new(), DebugWriter::new(module, description)?);
     let finish = |id, outcome: Outcome| {
-        let Outcome::Code(code, _, debug) = outcome else { unreachable!("all passes run") };
+        let Outcome::Code(code, _, debug, _) = outcome else { unreachable!("all passes run") };
         let prepared = debug
             .map(|debug| limpid_dwarf::prepare_function(module, description, id, code.text.bytes.len() as u32, debug));
         (CompiledFunction { id, exception_table: limpid_dwarf::exception_table(&code), code: *code }, prepared)
     };
-    let assembled = compile_functions(job, target, finish, |(function, prepared)| {
+    let assembled = compile_functions(job, target, locations, finish, |(function, prepared)| {
         functions.push(function);
         prepared.map_or(Ok(()), |prepared| debug_writer.add_function(prepared))
     })?;

@@ -41,6 +41,8 @@ pub struct Options {
     pub assembler: Option<Arc<dyn Assembler>>,
     /// What to produce.
     pub emit: Emit,
+    /// Whether to return [where the variables are](crate::locations) as well.
+    pub locations: bool,
     /// Ends the pipeline early. The output is then the IR or MIR at that point, unless `emit` is [`Emit::Nothing`].
     pub stop: Option<Stop>,
 }
@@ -104,6 +106,8 @@ pub enum Emit {
     Listing,
     /// A table of each function's stack slots, with the variables in them.
     FrameLayout,
+    /// The text form of [`Locations`](crate::locations::Locations), which unlike the others will not change.
+    Locations,
     /// Machine IR.
     Mir,
     /// LLVM IR, as it was read.

@@ -55,7 +55,14 @@ pub enum Outcome<'a> {
     Mir(&'a MachineFunction),
     /// It must be compiled again once these statements are assembled.
     Assembly(Vec<Rendered>),
-    Code(Box<Code>, &'a MachineFunction, Option<&'a FunctionDebug>),
+    Code(Box<Code>, &'a MachineFunction, Option<&'a FunctionDebug>, Remains<'a>),
+}
+
+/// What else the passes leave behind, from which gaps are explained.
+pub struct Remains<'a> {
+    pub function: &'a Function,
+    pub addresses: &'a Addresses,
+    pub analysis: &'a Analysis,
 }
 
 impl Worker {
@@ -109,7 +116,8 @@ impl Worker {
             return assembly::render(module, machine).map(Outcome::Assembly);
         }
         Ok(code.map_or(Outcome::Mir(machine), |code| {
-            Outcome::Code(Box::new(code), machine, has_debug_info.then(|| self.analysis.output()))
+            let remains = Remains { function: &self.function, addresses: &self.addresses, analysis: &self.analysis };
+            Outcome::Code(Box::new(code), machine, has_debug_info.then(|| self.analysis.output()), remains)
         }))
     }
 
