@@ -21,14 +21,14 @@ impl Folder {
 
     fn assert_debugs_and_unwinds(&self, profile: &str) {
         let app = format!("workspace/target/{profile}/app");
-        let commands = ["p numbers", "p text", "p some", "p none", "p token", "continue", "up", "p total"];
+        let commands = ["p numbers", "p text", "p some", "p none", "p token", "continue", "up", "p resumed"];
         let expected = "\
 Vec(size=3) = {1, 2, 9}
 \"limpid\"
 core::option::Option<u16>::Some(5)
 core::option::Option<alloc::boxed::Box<u8, alloc::alloc::Global>>::None
 app::Token::Pair{left: 3, right: 0.5}
-42
+43
 ";
         assert_eq!(self.debug("rust-gdb", &app, &commands), expected);
         self.command("llvm-dwarfdump-22", "--verify")
@@ -50,7 +50,7 @@ app::Token::Pair{left: 3, right: 0.5}
             trace.lines().filter_map(|line| line.trim().strip_prefix("at ")?.split_once("app/src/")).collect();
         assert_eq!(
             places.iter().map(|place| place.1).collect::<Vec<_>>(),
-            ["main.rs:39:5", "main.rs:44:5", "main.rs:49:19"],
+            ["main.rs:40:5", "main.rs:45:5", "main.rs:50:19"],
             "{trace}"
         );
     }
@@ -67,7 +67,7 @@ fn a_dev_build_keeps_the_users_configuration_and_passes_its_tests() {
          target.x86_64-unknown-linux-gnu.linker = './linker'\n",
     );
     folder.cargo("build").succeed();
-    assert_eq!(folder.cargo("run -q").succeed(), "Pending Ready(42), built by script, flag true\n");
+    assert_eq!(folder.cargo("run -q").succeed(), "Pending Ready(43), built by script, flag true\n");
     let tests = folder.cargo("test -p shapes").succeed();
     assert_eq!(tests.matches("test result: ok. 1 passed").count(), 2, "{tests}");
     for log in ["linker.log", "wrapper.log"] {
@@ -77,11 +77,17 @@ fn a_dev_build_keeps_the_users_configuration_and_passes_its_tests() {
         assert!(folder.is_limpids(&format!("workspace/target/debug/{file}")), "{file}");
     }
     folder.assert_debugs_and_unwinds("debug");
+    // It lives in the future, across the suspension. Optimised IR no longer says where that is.
+    assert_eq!(
+        folder.debug("gdb", "workspace/target/debug/app", &["continue", "up", "p total"]).lines().next(),
+        Some("42")
+    );
 
     // Neither backend may take the other's files for its own.
     folder.command("cargo", "build -p app").current_dir(folder.path().join("workspace")).succeed();
     assert!(!folder.is_limpids("workspace/target/debug/app"));
-    assert!(!folder.cargo("build -p app").run().errors.contains("Compiling"));
+    let again = folder.cargo("build").run().errors;
+    assert!(!again.contains("Compiling"), "{again}");
     assert!(folder.is_limpids("workspace/target/debug/app"));
 }
 

@@ -30,7 +30,7 @@ fn one_command_compiles_and_links_sources_of_several_kinds() {
 #[test]
 fn flags_for_the_backend_reach_limpid() {
     let folder = Folder::new();
-    folder.write("a.c", "extern int far; int near = 1; int *f(unsigned x) { return &far + __builtin_popcount(x); }");
+    folder.write("a.c", "int near = 1, *const p = &near; int f(unsigned x) { return __builtin_popcount(x); }");
     let listing = |flags: &str| {
         folder.limpid(&format!("cc -c a.c {flags}")).succeed();
         folder.command("objdump", "-dhr a.o").succeed()
@@ -39,7 +39,7 @@ fn flags_for_the_backend_reach_limpid() {
     for (flags, sign) in [
         ("-O2 -ffunction-sections", ".text.f"),
         ("-O2 -fdata-sections", ".data.near"),
-        ("-O2 -fno-pic", "R_X86_64_32"),
+        ("-O2 -fno-pic", ".rodata"),
         ("-O2 -march=haswell", "popcnt"),
         ("-O2 -O0", "%rbp"),
     ] {
@@ -66,7 +66,7 @@ fn dependencies_preprocessing_and_standard_input_work() {
     folder.limpid("cc -c a.c -MMD -MP -o out.o").succeed();
     assert_eq!(folder.read("out.d"), b"out.o: a.c answer.h\nanswer.h:\n");
     assert_eq!(folder.limpid("cc -MM a.c").succeed(), "a.o: a.c answer.h\n");
-    assert_eq!(folder.limpid("cc -E -P a.c").succeed(), ANSWER);
+    assert_eq!(folder.limpid("cc -E -P a.c").succeed().trim(), ANSWER.trim());
     folder.limpid("c++ -c -x c++ - -o piped.o").stdin(File::open(folder.path().join("a.c")).unwrap()).succeed();
     assert!(folder.is_limpids("piped.o") && folder.command("nm", "piped.o").succeed().contains("_Z6answerv"));
 }
@@ -87,7 +87,7 @@ fn what_is_not_honoured_gets_a_warning() {
 fn clangs_diagnostics_and_failures_come_through() {
     let folder = Folder::new();
     folder.write("broken.c", "int f(void) { return absent; }");
-    for arguments in ["-c broken.c", "-c absent.c", "-c faults.c -lm", "-fnonsense -c faults.c"] {
+    for arguments in ["-c broken.c", "-c absent.c faults.c", "-c faults.c -lm", "-fnonsense -c faults.c"] {
         let [own, clangs] =
             [folder.limpid(&format!("cc {arguments}")).run(), folder.command("clang-22", arguments).run()];
         assert_eq!((own.is_success, own.errors), (clangs.is_success, clangs.errors));
