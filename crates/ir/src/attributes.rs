@@ -152,6 +152,14 @@ pub struct Signature {
     pub is_variadic: bool,
 }
 
+impl Signature {
+    /// A signature without attributes.
+    pub fn plain(convention: CallingConvention, result: Type, parameters: impl IntoIterator<Item = Type>) -> Signature {
+        let parameters = parameters.into_iter().map(Parameter::from).collect();
+        Signature { convention, result: result.into(), parameters, is_variadic: false }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct FunctionAttributes {
     pub flags: FunctionFlags,

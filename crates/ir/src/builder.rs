@@ -133,12 +133,17 @@ pub trait Build {
         self.emit(Kind::Shuffle(first, second, mask.start), ty)
     }
 
-    fn call_runtime(&mut self, name: &str, arguments: &[Value], result: Type) -> Value {
+    /// A call that is not yet placed.
+    fn call_kind(&mut self, callee: Value, arguments: &[Value], info: CallInfo) -> Kind {
         let values = self.values();
-        let callee = values.runtime_function(name);
         let operands = values.list(std::iter::once(callee).chain(arguments.iter().copied()));
-        let info = values.calls.push(CallInfo::default());
-        self.emit(Kind::Call(operands, info), result)
+        Kind::Call(operands, values.calls.push(info))
+    }
+
+    fn call_runtime(&mut self, name: &str, arguments: &[Value], result: Type) -> Value {
+        let callee = self.values().runtime_function(name);
+        let call = self.call_kind(callee, arguments, CallInfo::default());
+        self.emit(call, result)
     }
 }
 

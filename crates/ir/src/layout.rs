@@ -55,6 +55,7 @@ impl DataLayout {
                 "e-m:e-p270:32:32-p271:32:32-p272:64:64-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
             }
             (Architecture::Other, Some(text)) => text,
+            (Architecture::Other, None) if let Some(usual) = triple.usual_layout() => usual,
             (Architecture::Other, None) if triple.pointer_bits() == 32 => "e-p:32:32",
             (Architecture::Other, None) => "e-i64:64",
         })

@@ -8,6 +8,8 @@
 
 mod attributes;
 mod builder;
+mod copy;
+mod coroutine;
 pub mod dwarf_names;
 mod error;
 pub mod expression;
@@ -28,6 +30,8 @@ pub mod verify;
 
 pub use attributes::*;
 pub use builder::*;
+pub use copy::*;
+pub use coroutine::*;
 pub use error::*;
 pub use function::*;
 pub use index::*;

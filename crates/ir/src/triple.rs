@@ -53,6 +53,29 @@ impl Triple {
         }
     }
 
+    pub fn is_amdgpu(&self) -> bool {
+        self.parsed.architecture == lexicon::Architecture::AmdGcn
+    }
+
+    /// The data layout of a target without an emitter, for a module that states none.
+    pub(crate) fn usual_layout(&self) -> Option<&'static str> {
+        Some(match self.parsed.architecture {
+            _ if self.is_amdgpu() => concat!(
+                "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-",
+                "p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-",
+                "v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
+            ),
+            _ if !self.is_elf() => return None,
+            lexicon::Architecture::X86_32(_) => {
+                "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i128:128-f64:32:64-f80:32-n8:16:32-S128"
+            }
+            lexicon::Architecture::Arm(_) if self.parsed.endianness() == Ok(lexicon::Endianness::Little) => {
+                "e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64"
+            }
+            _ => return None,
+        })
+    }
+
     pub fn pointer_bits(&self) -> u32 {
         self.parsed.pointer_width().map_or(64, |width| width.bits().into())
     }

@@ -11,7 +11,7 @@ use limpid_reader::Scratch;
 use rayon::prelude::*;
 
 use crate::timing::{Clock, Stage};
-use crate::{Options, Pass};
+use crate::{OptimizationLevel, Options, Pass};
 
 pub enum Bodies<'a> {
     Unread(limpid_reader::Bodies<'a>),
@@ -24,7 +24,18 @@ struct ModulePass {
     run: fn(&mut Module, &mut Vec<Function>, &Options) -> Result<()>,
 }
 
-const MODULE_PASSES: [ModulePass; 0] = [];
+const MODULE_PASSES: [ModulePass; 1] =
+    [ModulePass { pass: Pass::SplitCoroutines, is_needed: limpid_coro::is_needed, run: split_coroutines }];
+
+fn split_coroutines(module: &mut Module, functions: &mut Vec<Function>, options: &Options) -> Result<()> {
+    // Assignments are linked to stores to allocas, which are about to move to the frame.
+    for function in functions.iter_mut().filter(|function| limpid_coro::is_coroutine(module, function)) {
+        limpid_instr_ref::track_assignments(module, function);
+    }
+    let settings =
+        limpid_coro::Settings { optimize: options.optimization != OptimizationLevel::None, always_entry_values: false };
+    limpid_coro::split_module(module, functions, settings)
+}
 
 impl<'a> Bodies<'a> {
     /// Verifies the module, and runs the module passes that it needs and that `options` allow.
@@ -52,6 +63,7 @@ impl<'a> Bodies<'a> {
             metadata = verify_module(module).map_err(|error| fault(error.message()))?;
             clock.lap_all(Stage::VerifyModule);
         }
+        limpid_coro::forget_intrinsics(module);
         let mut positions = IndexVec::filled(module.globals.len(), 0);
         functions.iter().enumerate().for_each(|(position, function)| positions[function.id] = position);
         Ok((Bodies::Rewritten { functions, positions }, metadata))

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{Printer, display_expression, display_node, function_flags, separated};
 use crate::{
@@ -22,7 +22,12 @@ pub(super) fn display_body<'a>(module: &'a Module, function: &'a Function) -> im
             names[value.index()] = Some(number as u32);
         }
         let labels = &function.labels.iter().map(|&(label, block)| (block, label)).collect();
-        let body = Body { printer: Printer { module, values: &function.values, names: &names }, function, labels };
+        let body = Body {
+            printer: Printer { module, values: &function.values, names: &names },
+            function,
+            labels,
+            error_slots: &error_slots(function),
+        };
         function.blocks.ids().try_for_each(|block| body.write_block(out, block))
     })
 }
@@ -32,6 +37,23 @@ struct Body<'a> {
     printer: Printer<'a>,
     function: &'a Function,
     labels: &'a HashMap<Block, Label>,
+    error_slots: &'a HashSet<Value>,
+}
+
+/// What is passed as `swifterror`. LLVM wants such an alloca to say so.
+fn error_slots(function: &Function) -> HashSet<Value> {
+    let values = &function.values;
+    let calls = function.order.iter().filter_map(|&value| values.kind(value).call());
+    let arguments = calls.flat_map(|(operands, id)| {
+        values[operands][1..]
+            .iter()
+            .enumerate()
+            .map(move |(index, &argument)| (argument, values.argument_attributes(id, index)))
+    });
+    arguments
+        .filter(|(_, attributes)| attributes.flags.contains(crate::ParameterFlags::SWIFT_ERROR))
+        .map(|(argument, _)| argument)
+        .collect()
 }
 
 impl Body<'_> {
@@ -193,7 +215,8 @@ impl Body<'_> {
             Kind::Part(whole, index) => write!(out, "call {ty} @limpid.part({}, i32 {index})", typed(whole)),
             Kind::Pack(parts) => write!(out, "call {ty} @limpid.pack({})", list(&values[parts])),
             Kind::Alloca { element, count, align } => {
-                write!(out, "alloca {}, {}, align {}", printer.ty(element), typed(count), align.bytes())?;
+                let mark = if self.error_slots.contains(&value) { "swifterror " } else { "" };
+                write!(out, "alloca {mark}{}, {}, align {}", printer.ty(element), typed(count), align.bytes())?;
                 if instruction.ty == Type::PTR { Ok(()) } else { write!(out, ",{}", &ty.to_string()["ptr".len()..]) }
             }
             Kind::Load(address, access) => {

@@ -2,10 +2,12 @@
 
 mod body;
 mod debug;
+mod suspends;
 mod typing;
 
 pub use body::verify_function;
 pub use debug::VerifiedMetadata;
+pub use suspends::verify_suspends;
 
 use crate::metadata::{Field, NodeKind};
 use crate::{
