@@ -5,8 +5,6 @@ use gimli::{DwEhPe, LittleEndian, SectionId};
 use limpid_ir::{Error, GlobalId, Id};
 use limpid_machine::{Blob, InfoSection, Relocation, RelocationKind, Symbol};
 
-use crate::version::Version;
-
 #[inline]
 pub fn push_unsigned(bytes: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
@@ -52,27 +50,23 @@ pub fn truncate(blob: &mut Blob, length: usize) {
 #[derive(Clone, Copy)]
 pub enum Target {
     Definition,
-    Global,
-    ThreadOffset,
     ExceptionTable,
     Indirect,
 }
 
 impl Target {
-    const ALL: [Target; 5] = [Self::Definition, Self::Global, Self::ThreadOffset, Self::ExceptionTable, Self::Indirect];
+    const ALL: [Target; 3] = [Self::Definition, Self::ExceptionTable, Self::Indirect];
 
     pub fn of(self, global: GlobalId, addend: i64) -> Address {
         Address::Symbol { symbol: global.index() * Self::ALL.len() + self as usize, addend }
     }
 
-    fn unpack(number: usize) -> (RelocationKind, Symbol) {
+    fn unpack(number: usize) -> Symbol {
         let global = GlobalId::new(number / Self::ALL.len());
         match Self::ALL[number % Self::ALL.len()] {
-            Target::Definition => (RelocationKind::Absolute64, Symbol::Definition(global)),
-            Target::Global => (RelocationKind::Absolute64, Symbol::Global(global)),
-            Target::ThreadOffset => (RelocationKind::ThreadOffset64, Symbol::Global(global)),
-            Target::ExceptionTable => (RelocationKind::Absolute64, Symbol::ExceptionTable(global)),
-            Target::Indirect => (RelocationKind::Absolute64, Symbol::Indirect(global)),
+            Target::Definition => Symbol::Definition(global),
+            Target::ExceptionTable => Symbol::ExceptionTable(global),
+            Target::Indirect => Symbol::Indirect(global),
         }
     }
 }
@@ -89,7 +83,6 @@ pub fn encoding_error(error: write::Error) -> Error {
 #[derive(Clone, Debug, Default)]
 pub struct BlobWriter {
     pub blob: Blob,
-    pub version: Version,
 }
 
 impl Writer for BlobWriter {
@@ -127,12 +120,7 @@ impl Writer for BlobWriter {
         match address {
             Address::Constant(value) => return self.write_udata(value, size),
             Address::Symbol { symbol, addend } => {
-                let (kind, symbol) = Target::unpack(symbol);
-                // gimli relocates no operation but `DW_OP_addr`, which would add the load address to an offset.
-                if let (RelocationKind::ThreadOffset64, Some(operation)) = (kind, self.blob.bytes.last_mut()) {
-                    *operation = gimli::DW_OP_const8u.0;
-                }
-                push_relocated(&mut self.blob, kind, symbol, addend);
+                push_relocated(&mut self.blob, RelocationKind::Absolute64, Target::unpack(symbol), addend)
             }
         }
         Ok(())
@@ -142,33 +130,18 @@ impl Writer for BlobWriter {
         let (Address::Symbol { symbol, addend }, RELATIVE_POINTER | INDIRECT_POINTER) = (address, encoding) else {
             return Err(write::Error::UnsupportedPointerEncoding(encoding));
         };
-        push_relocated(&mut self.blob, RelocationKind::Relative32, Target::unpack(symbol).1, addend);
+        push_relocated(&mut self.blob, RelocationKind::Relative32, Target::unpack(symbol), addend);
         Ok(())
     }
 
-    fn write_offset(&mut self, value: usize, section: SectionId, size: u8) -> write::Result<()> {
-        self.write_offset_at(self.len(), value, section, size)?;
-        self.write_udata(0, size)
-    }
-
-    fn write_offset_at(&mut self, offset: usize, value: usize, section: SectionId, _size: u8) -> write::Result<()> {
-        let symbol = Symbol::Section(info_section(section, self.version).ok_or(write::Error::InvalidReference)?);
-        let (offset, addend) = (offset as u32, value as i64);
-        self.blob.relocations.push(Relocation { offset, kind: RelocationKind::Absolute32, symbol, addend });
+    fn write_offset(&mut self, value: usize, section: SectionId, _size: u8) -> write::Result<()> {
+        let SectionId::DebugLineStr = section else { return Err(write::Error::InvalidReference) };
+        push_relocated(
+            &mut self.blob,
+            RelocationKind::Absolute32,
+            Symbol::Section(InfoSection::LineStrings),
+            value as i64,
+        );
         Ok(())
     }
-}
-
-pub fn info_section(section: SectionId, version: Version) -> Option<InfoSection> {
-    Some(match section {
-        SectionId::DebugAbbrev => InfoSection::Abbreviations,
-        SectionId::DebugInfo => InfoSection::Info,
-        SectionId::DebugLine => InfoSection::Line,
-        SectionId::DebugLineStr => InfoSection::LineStrings,
-        SectionId::DebugStr => InfoSection::Strings,
-        // These stand in for the lists: see `Tree::set_location_list`.
-        SectionId::DebugMacinfo => version.location_section(),
-        SectionId::DebugMacro => version.range_section(),
-        _ => return None,
-    })
 }

@@ -1,7 +1,6 @@
 //! The attributes of subprograms, variables, namespaces and imports: all that does not depend on code.
 
 use gimli::constants as dwarf;
-use gimli::write::AttributeValue;
 use limpid_ir::dwarf_names::{flag, subprogram_flag};
 use limpid_ir::metadata::{Field, Key, Node, NodeKind};
 
@@ -39,7 +38,7 @@ impl<'a> DebugWriter<'a> {
             2 => dwarf::DW_ACCESS_protected,
             _ => dwarf::DW_ACCESS_public,
         };
-        self.tree.set(entry, dwarf::DW_AT_accessibility, AttributeValue::Accessibility(access));
+        self.tree.set_number(entry, dwarf::DW_AT_accessibility, access.0.into());
     }
 
     pub(crate) fn set_convention(&mut self, entry: Entry, signature: Node) {

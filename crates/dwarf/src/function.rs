@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use gimli::constants as dwarf;
-use gimli::write::AttributeValue;
 use limpid_instr_ref::{Callee, Scope, ScopeId};
 use limpid_ir::dwarf_names::{emission, flag};
 use limpid_ir::metadata::{Key, Node, NodeKind};
@@ -61,7 +60,7 @@ impl<'a> DebugWriter<'a> {
         append(&mut self.location_lists, &contents.location_lists);
         self.set_ranges(entry, id, std::slice::from_ref(&(0..function.size)));
         if is_fully_described(subprogram) {
-            self.tree.set_bytes(entry, dwarf::DW_AT_frame_base, vec![dwarf::DW_OP_call_frame_cfa.0]);
+            self.tree.set_bytes(entry, dwarf::DW_AT_frame_base, [dwarf::DW_OP_call_frame_cfa.0]);
         }
         self.add_scopes(&current, subprogram, entry);
         if !contents.calls.is_empty() {
@@ -116,7 +115,7 @@ impl<'a> DebugWriter<'a> {
             }
         }
         let entry = self.entry(subprogram, unit);
-        self.tree.set(entry, dwarf::DW_AT_inline, AttributeValue::Inline(dwarf::DW_INL_inlined));
+        self.tree.set_number(entry, dwarf::DW_AT_inline, dwarf::DW_INL_inlined.0.into());
         if is_fully_described(subprogram) {
             let retained = subprogram.children(Key::RetainedNodes);
             let mut locals: Vec<_> =
@@ -140,7 +139,7 @@ impl<'a> DebugWriter<'a> {
         }
         self.tree.line_program(unit).begin_sequence(Some(Target::Definition.of(function, 0)));
         for run in rows.chunk_by(|left, right| left.file == right.file) {
-            let file = self.tree.file(unit, run[0].file.map(|file| self.module.metadata.node(file)));
+            let (file, _) = self.tree.file(unit, run[0].file.map(|file| self.module.metadata.node(file)));
             let program = self.tree.line_program(unit);
             for row in run {
                 let next = program.row();
@@ -206,7 +205,7 @@ impl<'a> DebugWriter<'a> {
     fn add_inlined_call(&mut self, current: &Current, scope: &Scope, callee: Node<'a>, parent: Entry) -> Entry {
         let metadata = &self.module.metadata;
         let (entry, ranges) = (self.tree.add(parent, dwarf::DW_TAG_inlined_subroutine), scope.ranges);
-        self.tree.reserve(entry, if ranges.len() == 1 { 6 } else { 5 });
+
         self.refer(entry, dwarf::DW_AT_abstract_origin, Some(callee));
         self.set_ranges(entry, current.id, ranges.of(&current.contents.ranges));
         if let Some(call) = scope.inlined_at.map(|call| metadata.location(call)) {
@@ -234,16 +233,14 @@ impl<'a> DebugWriter<'a> {
         let node = self.module.metadata.node(local.node);
         let entry = self.add_instance(node, home);
         let tree = &mut self.tree;
-        if !home.is_copy {
-            tree.reserve(entry, 5);
-        }
+
         match local.place {
             Place::Nowhere => {}
             Place::Expression(list) => {
                 tree.set_expression(entry, dwarf::DW_AT_location, &current.contents.expressions, list)
             }
             Place::List(offset) => tree.set_location_list(entry, current.lists_start + offset as usize),
-            Place::Constant(value, ty) => tree.set(entry, dwarf::DW_AT_const_value, ty.constant(value.into())),
+            Place::Constant(value, ty) => tree.set_constant(entry, dwarf::DW_AT_const_value, ty.constant(value.into())),
             Place::Code(address) => tree.set_code_address(entry, dwarf::DW_AT_low_pc, current.id, address),
         }
     }

@@ -82,7 +82,7 @@ impl<'a> DebugWriter<'a> {
         {
             let is_negative = expression.words().next() == Some(dwarf::DW_OP_consts.0.into());
             let value = if is_negative { i128::from(value as i64) } else { value.into() };
-            return self.tree.set(entry, dwarf::DW_AT_const_value, ty.constant(value));
+            return self.tree.set_constant(entry, dwarf::DW_AT_const_value, ty.constant(value));
         }
         let mut encoded: SmallVec<[_; 1]> = parts.iter().filter_map(|&part| self.encode_part(part)).collect();
         encoded.sort_by_key(|part| part.0);

@@ -3,10 +3,11 @@
 //! This crate is internal to Limpid and has no stable interface.
 //!
 //! The worker that compiles a function also encodes its expressions and location lists, with [`prepare_function`]. A
-//! [`DebugWriter`] then takes the functions in order, and builds gimli's tree of entries and its line programs.
+//! [`DebugWriter`] then takes the functions in order, and builds the tree of entries and gimli's line programs.
 
 mod bytes;
 mod declarations;
+mod entries;
 mod exceptions;
 mod expression;
 mod function;

@@ -1,10 +1,11 @@
 //! Questions about metadata nodes that several parts of the writer ask.
 
-use gimli::write::AttributeValue;
 use gimli::{DwAte, DwTag};
 use limpid_ir::dwarf_names::emission;
 use limpid_ir::limits;
 use limpid_ir::metadata::{Key, Node, NodeKind};
+
+use crate::tree::Constant;
 
 pub fn stated_tag(node: Node) -> DwTag {
     DwTag(node.number(Key::Tag) as u16)
@@ -57,19 +58,19 @@ impl IntegerType {
     }
 
     /// The constant of this type that has the low bits of `value`.
-    pub fn constant(self, value: i128) -> AttributeValue {
+    pub fn constant(self, value: i128) -> Constant {
         let unused = 128 - self.bits;
         let (signed, unsigned) = (value << unused >> unused, (value as u128) << unused >> unused);
         match (self.is_signed, i64::try_from(signed), u64::try_from(unsigned)) {
-            (true, Ok(value), _) => AttributeValue::Sdata(value),
-            (false, _, Ok(value)) => AttributeValue::Udata(value),
-            (true, ..) => AttributeValue::Block(signed.to_le_bytes().into()),
-            (false, ..) => AttributeValue::Block(unsigned.to_le_bytes().into()),
+            (true, Ok(value), _) => Constant::Signed(value),
+            (false, _, Ok(value)) => Constant::Unsigned(value),
+            (true, ..) => Constant::Block(signed.to_le_bytes().into()),
+            (false, ..) => Constant::Block(unsigned.to_le_bytes().into()),
         }
     }
 }
 
 /// A constant of the type `ty`, or of its own sign if that is not an integer type.
-pub fn integer_constant(value: i128, ty: Option<IntegerType>) -> AttributeValue {
+pub fn integer_constant(value: i128, ty: Option<IntegerType>) -> Constant {
     ty.unwrap_or(IntegerType { bits: 128, is_signed: value < 0 }).constant(value)
 }

@@ -1,16 +1,15 @@
-//! gimli's units and entries, with the file table of each unit.
+//! The units: their entries, their strings, and the line program and file table of each.
 
-use gimli::write::{
-    Address, AttributeValue, DebugInfoRef, Dwarf, Expression, FileId, FileInfo, LineProgram, LineString, Unit,
-    UnitEntryId, UnitId,
-};
-use gimli::{DebugMacinfoOffset, DebugMacroOffset, DwAt, DwLang, DwOp, DwTag, LineEncoding};
-use hashbrown::HashMap;
+use std::hash::BuildHasher;
+
+use gimli::write::{FileId, FileInfo, LineProgram, LineString, LineStringTable};
+use gimli::{DwAt, DwLang, DwTag, LineEncoding};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use limpid_ir::metadata::{Key, Node};
 use limpid_ir::{Align, GlobalId, IndexVec, List, NodeId, define_index, dwarf_names};
-use limpid_machine::{Blob, RelocationKind, Symbol};
+use limpid_machine::{Blob, InfoSection};
 
-use crate::bytes::Target;
+use crate::entries::{Entries, EntryId, Value, append_part};
 use crate::version::Version;
 
 define_index! {
@@ -21,7 +20,13 @@ define_index! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub unit: UnitIndex,
-    id: UnitEntryId,
+    pub id: EntryId,
+}
+
+pub enum Constant {
+    Unsigned(u64),
+    Signed(i64),
+    Block(Vec<u8>),
 }
 
 pub struct UnitData<'a> {
@@ -29,20 +34,28 @@ pub struct UnitData<'a> {
     pub root: Entry,
     /// With their sizes.
     pub functions: Vec<(GlobalId, u32)>,
-    id: UnitId,
-    files: HashMap<NodeId, FileId>,
+    pub lines: LineProgram,
+    is_c: bool,
+    /// Each file with its number, which gimli keeps to itself.
+    files: HashMap<NodeId, (FileId, u64)>,
+    file_numbers: HashMap<FileId, u64>,
 }
 
 pub struct Tree<'a> {
     pub version: Version,
-    pub dwarf: Dwarf,
+    pub entries: Entries,
+    pub strings: Vec<u8>,
+    pub line_strings: LineStringTable,
     pub units: IndexVec<UnitIndex, UnitData<'a>>,
     instruction_align: Align,
+    /// Where each of `strings` is, with its hash.
+    interned: HashTable<(List, u64)>,
+    hasher: DefaultHashBuilder,
 }
 
 /// DWARF's strings end at a null byte.
 fn up_to_null(text: &[u8]) -> &[u8] {
-    text.split(|&byte| byte == 0).next().unwrap_or(text)
+    memchr::memchr(0, text).map_or(text, |end| &text[..end])
 }
 
 fn md5(file: Node) -> Option<[u8; 16]> {
@@ -51,9 +64,23 @@ fn md5(file: Node) -> Option<[u8; 16]> {
     u128::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok().map(u128::to_be_bytes)
 }
 
+fn is_c(language: DwLang) -> bool {
+    use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99, DW_LANG_ObjC};
+    [DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, DW_LANG_C17, DW_LANG_ObjC].contains(&language)
+}
+
 impl<'a> Tree<'a> {
     pub fn new(version: Version, instruction_align: Align) -> Tree<'a> {
-        Tree { version, dwarf: Dwarf::new(), units: IndexVec::default(), instruction_align }
+        Tree {
+            version,
+            entries: Entries::default(),
+            strings: Vec::new(),
+            line_strings: LineStringTable::default(),
+            interned: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+            units: IndexVec::default(),
+            instruction_align,
+        }
     }
 
     pub fn add_unit(&mut self, node: Node<'a>) -> UnitIndex {
@@ -65,13 +92,13 @@ impl<'a> Tree<'a> {
         let mut program = LineProgram::new(encoding, lines, directory, None, name, Some(info));
         // Either every file has a checksum or none has.
         program.file_has_md5 = md5(file).is_some();
-        let unit = Unit::new(encoding, program);
-        let root = Entry { unit: self.units.next_id(), id: unit.root() };
-        let id = self.dwarf.units.add(unit);
-        self.units.push(UnitData { node, root, functions: Vec::new(), id, files: HashMap::new() });
+        let root = Entry { unit: self.units.next_id(), id: self.entries.add(None, gimli::DW_TAG_compile_unit) };
+        let (is_c, files) = (is_c(DwLang(node.number(Key::Language) as u16)), HashMap::new());
+        let file_numbers = program.files().map(|file| file.0).zip(self.version.choose(0, 1)..).collect();
+        self.units.push(UnitData { node, root, functions: Vec::new(), lines: program, is_c, files, file_numbers });
 
         self.set_text(root, gimli::DW_AT_producer, node.text(Key::Producer));
-        self.set(root, gimli::DW_AT_language, AttributeValue::Data2(node.number(Key::Language) as u16));
+        self.set_number(root, gimli::DW_AT_language, node.number(Key::Language));
         self.set_text(root, gimli::DW_AT_name, file.text(Key::Filename));
         self.set_text(root, gimli::DW_AT_comp_dir, file.text(Key::Directory));
         root.unit
@@ -79,22 +106,15 @@ impl<'a> Tree<'a> {
 
     /// Whether a unit's language has functions without prototypes, and names that are not mangled.
     pub fn is_c(&self, unit: UnitIndex) -> bool {
-        use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99, DW_LANG_ObjC};
-        let language = DwLang(self.units[unit].node.number(Key::Language) as u16);
-        [DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, DW_LANG_C17, DW_LANG_ObjC].contains(&language)
-    }
-
-    #[inline]
-    fn unit(&mut self, unit: UnitIndex) -> &mut Unit {
-        self.dwarf.units.get_mut(self.units[unit].id)
+        self.units[unit].is_c
     }
 
     pub fn line_program(&mut self, unit: UnitIndex) -> &mut LineProgram {
-        &mut self.unit(unit).line_program
+        &mut self.units[unit].lines
     }
 
     fn line_string(&mut self, text: &[u8]) -> LineString {
-        LineString::new(up_to_null(text), self.version.encoding(), &mut self.dwarf.line_strings)
+        LineString::new(up_to_null(text), self.version.encoding(), &mut self.line_strings)
     }
 
     fn file_entry(&mut self, file: Node) -> (LineString, FileInfo) {
@@ -104,7 +124,7 @@ impl<'a> Tree<'a> {
     }
 
     /// A file's number in a unit. No file means the unit's own.
-    pub fn file(&mut self, unit: UnitIndex, file: Option<Node>) -> FileId {
+    pub fn file(&mut self, unit: UnitIndex, file: Option<Node>) -> (FileId, u64) {
         let own = || self.units[unit].node.child(Key::File).expect("a verified unit has a file");
         let file = file.unwrap_or_else(own);
         if let Some(&known) = self.units[unit].files.get(&file.id) {
@@ -117,114 +137,121 @@ impl<'a> Tree<'a> {
         program.file_has_source |= info.source.is_some();
         let directory = directory.map_or(program.default_directory(), |directory| program.add_directory(directory));
         let id = program.add_file(name, directory, Some(info));
-        self.units[unit].files.insert(file.id, id);
-        id
+        let data = &mut self.units[unit];
+        let next = data.file_numbers.len() as u64 + self.version.choose(0, 1);
+        let numbered = (id, *data.file_numbers.entry(id).or_insert(next));
+        data.files.insert(file.id, numbered);
+        numbered
     }
 
     #[inline]
     pub fn add(&mut self, parent: Entry, tag: DwTag) -> Entry {
-        Entry { unit: parent.unit, id: self.unit(parent.unit).add(parent.id, tag) }
+        Entry { unit: parent.unit, id: self.entries.add(Some(parent.id), tag) }
     }
 
-    pub fn parent(&mut self, entry: Entry) -> Option<Entry> {
-        self.unit(entry.unit).get(entry.id).parent().map(|id| Entry { id, ..entry })
-    }
-
-    /// Makes room for attributes, where growing by doubling would waste much of it.
-    pub fn reserve(&mut self, entry: Entry, count: usize) {
-        self.unit(entry.unit).get_mut(entry.id).reserve(count);
+    pub fn parent(&self, entry: Entry) -> Option<Entry> {
+        self.entries.parent(entry.id).map(|id| Entry { id, ..entry })
     }
 
     #[inline]
-    pub fn set(&mut self, entry: Entry, name: DwAt, value: AttributeValue) {
-        self.unit(entry.unit).get_mut(entry.id).set(name, value);
-    }
-
     pub fn set_flag(&mut self, entry: Entry, name: DwAt, is_set: bool) {
         if is_set {
-            self.set(entry, name, AttributeValue::FlagPresent);
+            self.entries.set(entry.id, name, Value::Flag);
         }
     }
 
+    #[inline]
     pub fn set_number(&mut self, entry: Entry, name: DwAt, number: u64) {
-        self.set(entry, name, AttributeValue::Udata(number));
+        self.entries.set(entry.id, name, Value::Unsigned(number));
     }
 
+    #[inline]
     pub fn set_nonzero(&mut self, entry: Entry, name: DwAt, number: u64) {
         if number != 0 {
             self.set_number(entry, name, number);
         }
     }
 
+    pub fn set_constant(&mut self, entry: Entry, name: DwAt, constant: Constant) {
+        let value = match constant {
+            Constant::Unsigned(number) => Value::Unsigned(number),
+            Constant::Signed(number) => Value::Signed(number),
+            Constant::Block(bytes) => Value::Block(List::append(&mut self.entries.pool.bytes, bytes)),
+        };
+        self.entries.set(entry.id, name, value);
+    }
+
+    /// The offset of a string in `.debug_str`.
+    pub fn intern(&mut self, text: &[u8]) -> u32 {
+        let (hash, strings) = (self.hasher.hash_one(text), &mut self.strings);
+        let found = self.interned.entry(hash, |known| known.0.of(strings) == text, |known| known.1);
+        let add = || {
+            let place = List { start: strings.len() as u32, length: text.len() as u32 };
+            strings.extend_from_slice(text);
+            strings.push(0);
+            (place, hash)
+        };
+        found.or_insert_with(add).get().0.start
+    }
+
     pub fn set_text(&mut self, entry: Entry, name: DwAt, text: Option<&[u8]>) {
         let value = match text.map(up_to_null) {
             None => return,
-            // It is no longer than an offset, and needs no relocation.
-            Some(text) if text.len() < 4 => AttributeValue::String(text.into()),
-            Some(text) => AttributeValue::StringRef(self.dwarf.strings.add(text)),
+            Some(text) if text.len() < 4 => {
+                Value::ShortText(std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
+            }
+            Some(text) => Value::Offset(InfoSection::Strings, self.intern(text)),
         };
-        self.set(entry, name, value);
+        self.entries.set(entry.id, name, value);
     }
 
     #[inline]
     pub fn set_reference(&mut self, entry: Entry, name: DwAt, target: Entry) {
-        let value = if target.unit == entry.unit {
-            AttributeValue::UnitRef(target.id)
-        } else {
-            AttributeValue::DebugInfoRef(DebugInfoRef::Entry(self.units[target.unit].id, target.id))
-        };
-        self.set(entry, name, value);
+        let value = if target.unit == entry.unit { Value::Near(target.id) } else { Value::Far(target.id) };
+        self.entries.set(entry.id, name, value);
     }
 
     pub fn set_file(&mut self, entry: Entry, name: DwAt, file: Option<Node>) {
-        let file = self.file(entry.unit, file);
-        self.set(entry, name, AttributeValue::FileIndex(Some(file)));
+        let (_, number) = self.file(entry.unit, file);
+        self.set_number(entry, name, number);
     }
 
     pub fn set_code_address(&mut self, entry: Entry, name: DwAt, function: GlobalId, offset: u32) {
-        self.set(entry, name, AttributeValue::Address(Target::Definition.of(function, offset.into())));
+        self.entries.set(entry.id, name, Value::Code(function, offset));
     }
 
-    pub fn set_bytes(&mut self, entry: Entry, name: DwAt, expression: Vec<u8>) {
-        self.set(entry, name, AttributeValue::Exprloc(Expression::raw(expression)));
+    pub fn set_bytes(&mut self, entry: Entry, name: DwAt, expression: impl IntoIterator<Item = u8>) {
+        let bytes = List::append(&mut self.entries.pool.bytes, expression);
+        self.entries.set(entry.id, name, Value::Expression(bytes));
     }
 
-    /// Sets an expression from a pool of them, where each relocation is the operand of an operation.
+    /// Sets an expression from a pool of them.
     pub fn set_expression(&mut self, entry: Entry, name: DwAt, pool: &Blob, list: List) {
-        let first = pool.relocations.partition_point(|relocation| relocation.offset < list.start);
-        let relocations = pool.relocations[first..].iter().take_while(|relocation| relocation.offset < list.end());
-        if relocations.clone().next().is_none() {
-            return self.set_bytes(entry, name, list.of(&pool.bytes).into());
-        }
-        // gimli takes raw bytes only at the start. After that, each passes for an operation without operands.
-        let (mut expression, mut done) = (Expression::new(), list.start as usize);
-        for relocation in relocations {
-            let Symbol::Global(global) = relocation.symbol else { unreachable!("expressions name only globals") };
-            let target =
-                if relocation.kind == RelocationKind::ThreadOffset64 { Target::ThreadOffset } else { Target::Global };
-            pool.bytes[done..relocation.offset as usize - 1].iter().for_each(|&byte| expression.op(DwOp(byte)));
-            expression.op_addr(target.of(global, relocation.addend));
-            done = relocation.offset as usize + 8;
-        }
-        pool.bytes[done..list.end() as usize].iter().for_each(|&byte| expression.op(DwOp(byte)));
-        self.set(entry, name, AttributeValue::Exprloc(expression));
+        let bytes = append_part(&mut self.entries.pool, pool, list);
+        self.entries.set(entry.id, name, Value::Expression(bytes));
     }
 
-    // gimli has no value for an offset into lists that it did not write. Its offsets into the two macro sections have
-    // the right form, so they stand in, and `BlobWriter` relocates them to the lists.
+    pub fn set_section_offset(&mut self, entry: Entry, name: DwAt, section: InfoSection, offset: usize) {
+        self.entries.set(entry.id, name, Value::Offset(section, offset as u32));
+    }
 
     pub fn set_location_list(&mut self, entry: Entry, offset: usize) {
-        self.set(entry, gimli::DW_AT_location, AttributeValue::DebugMacinfoRef(DebugMacinfoOffset(offset)));
+        self.set_section_offset(entry, gimli::DW_AT_location, self.version.location_section(), offset);
     }
 
     pub fn set_range_list(&mut self, entry: Entry, offset: usize) {
-        self.set(entry, gimli::DW_AT_ranges, AttributeValue::DebugMacroRef(DebugMacroOffset(offset)));
+        self.set_section_offset(entry, gimli::DW_AT_ranges, self.version.range_section(), offset);
     }
 
     /// Gives a unit the list of its functions.
     pub fn set_unit_ranges(&mut self, unit: UnitIndex, offset: usize) {
         let root = self.units[unit].root;
-        self.set(root, gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
+        self.entries.set(root.id, gimli::DW_AT_low_pc, Value::NullAddress);
         self.set_range_list(root, offset);
+    }
+
+    /// Whether a unit has rows, or entries that name a file.
+    pub fn uses_lines(&self, unit: UnitIndex) -> bool {
+        !self.units[unit].files.is_empty()
     }
 }

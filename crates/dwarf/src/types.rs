@@ -1,6 +1,5 @@
 //! The attributes and children of types, their members and their template parameters.
 
-use gimli::write::AttributeValue;
 use gimli::{DwAt, constants as dwarf};
 use limpid_ir::dwarf_names::flag;
 use limpid_ir::metadata::{Field, Key, Node, NodeKind};
@@ -9,7 +8,7 @@ use limpid_machine::Blob;
 
 use crate::expression::{has_address, push_address, push_constant, push_words};
 use crate::nodes::{IntegerType, integer_constant, stated_tag};
-use crate::tree::Entry;
+use crate::tree::{Constant, Entry};
 use crate::writer::{DebugWriter, misplaced};
 
 impl<'a> DebugWriter<'a> {
@@ -32,7 +31,7 @@ impl<'a> DebugWriter<'a> {
         }
         for (flag, order) in [(flag::BIG_ENDIAN, dwarf::DW_END_big), (flag::LITTLE_ENDIAN, dwarf::DW_END_little)] {
             if node.has_flag(flag) {
-                self.tree.set(entry, dwarf::DW_AT_endianity, AttributeValue::Endianity(order));
+                self.tree.set_number(entry, dwarf::DW_AT_endianity, order.0.into());
             }
         }
         Ok(())
@@ -80,7 +79,7 @@ impl<'a> DebugWriter<'a> {
             push_constant(&mut bytes, offset);
             bytes.extend([dwarf::DW_OP_minus.0, dwarf::DW_OP_deref.0, dwarf::DW_OP_plus.0]);
             self.tree.set_bytes(entry, dwarf::DW_AT_data_member_location, bytes);
-            self.tree.set(entry, dwarf::DW_AT_virtuality, AttributeValue::Virtuality(dwarf::DW_VIRTUALITY_virtual));
+            self.tree.set_number(entry, dwarf::DW_AT_virtuality, dwarf::DW_VIRTUALITY_virtual.0.into());
         } else if node.child(Key::Offset).is_some() || node.child(Key::Size).is_some() {
             self.set_bound(entry, dwarf::DW_AT_bit_size, node, Key::Size)?;
             self.set_bound(entry, dwarf::DW_AT_data_bit_offset, node, Key::Offset)?;
@@ -144,7 +143,7 @@ impl<'a> DebugWriter<'a> {
             let ty = self.tree.add(self.tree.units[entry.unit].root, dwarf::DW_TAG_base_type);
             self.tree.set_text(ty, dwarf::DW_AT_name, Some(b"__ARRAY_SIZE_TYPE__"));
             self.tree.set_number(ty, dwarf::DW_AT_byte_size, 8);
-            self.tree.set(ty, dwarf::DW_AT_encoding, AttributeValue::Encoding(dwarf::DW_ATE_unsigned));
+            self.tree.set_number(ty, dwarf::DW_AT_encoding, dwarf::DW_ATE_unsigned.0.into());
             ty
         });
         self.tree.set_reference(entry, dwarf::DW_AT_type, index_type);
@@ -160,7 +159,7 @@ impl<'a> DebugWriter<'a> {
     /// Sets a property that may be a number, a variable or an expression.
     fn set_bound(&mut self, entry: Entry, name: DwAt, node: Node<'a>, key: Key) -> Result<()> {
         if let Some(number) = node.integer(key) {
-            self.tree.set(entry, name, integer_constant(number, None));
+            self.tree.set_constant(entry, name, integer_constant(number, None));
         }
         let Some(bound) = node.child(key) else { return Ok(()) };
         match bound.kind() {
@@ -184,7 +183,7 @@ impl<'a> DebugWriter<'a> {
                 (NodeKind::Enumerator, Some(value)) => {
                     let child = self.tree.add(entry, dwarf::DW_TAG_enumerator);
                     self.set_name(child, enumerator);
-                    self.tree.set(child, dwarf::DW_AT_const_value, integer_constant(value, base));
+                    self.tree.set_constant(child, dwarf::DW_AT_const_value, integer_constant(value, base));
                 }
                 _ => self.add_member(enumerator, entry)?,
             }
@@ -221,7 +220,7 @@ impl<'a> DebugWriter<'a> {
             (flag::PASS_BY_REFERENCE, dwarf::DW_CC_pass_by_reference),
         ];
         if let Some((_, convention)) = conventions.into_iter().find(|convention| node.has_flag(convention.0)) {
-            self.tree.set(entry, dwarf::DW_AT_calling_convention, AttributeValue::CallingConvention(convention));
+            self.tree.set_number(entry, dwarf::DW_AT_calling_convention, convention.0.into());
         }
         Ok(())
     }
@@ -254,7 +253,9 @@ impl<'a> DebugWriter<'a> {
             let variant = self.tree.add(entry, dwarf::DW_TAG_variant);
             match member.get(Key::ExtraData) {
                 Field::Null => {}
-                Field::Integer(value) => self.tree.set(variant, dwarf::DW_AT_discr_value, integer_constant(value, ty)),
+                Field::Integer(value) => {
+                    self.tree.set_constant(variant, dwarf::DW_AT_discr_value, integer_constant(value, ty))
+                }
                 _ => return Err(Error::at(member.offset(), "a variant must be selected by one integer")),
             }
             self.add_member(member, variant)?;
@@ -320,9 +321,9 @@ impl<'a> DebugWriter<'a> {
     fn set_constant(&mut self, entry: Entry, value: Field<'a>, ty: Option<Node<'a>>) {
         let value = match value {
             Field::Integer(number) => integer_constant(number, IntegerType::of(ty)),
-            Field::Boolean(truth) => AttributeValue::Udata(truth.into()),
-            Field::Constant(text) if text.ends_with(b" null") => AttributeValue::Udata(0),
-            Field::Constant(text) if let Some(bytes) = float_bytes(text) => AttributeValue::Block(bytes),
+            Field::Boolean(truth) => Constant::Unsigned(truth.into()),
+            Field::Constant(text) if text.ends_with(b" null") => Constant::Unsigned(0),
+            Field::Constant(text) if let Some(bytes) = float_bytes(text) => Constant::Block(bytes),
             Field::Constant(text) if let Some(global) = self.named_global(text) => {
                 let mut blob = Blob::default();
                 push_address(&mut blob, global);
@@ -331,7 +332,7 @@ impl<'a> DebugWriter<'a> {
             }
             _ => return,
         };
-        self.tree.set(entry, dwarf::DW_AT_const_value, value);
+        self.tree.set_constant(entry, dwarf::DW_AT_const_value, value);
     }
 
     /// The global in a constant such as `ptr @name`, if debug information can hold its address.

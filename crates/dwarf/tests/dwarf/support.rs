@@ -33,6 +33,7 @@ pub static TARGET: Description = Description {
     function_align: Align::BYTE,
     loop_align: Align::BYTE,
     instruction_align: Align::BYTE,
+    syntax: &limpid_x86_64::X86_64,
 };
 
 pub fn read(text: &str) -> Module {

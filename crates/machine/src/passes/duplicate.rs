@@ -39,7 +39,7 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
             }
         }
     }
-    if function.blocks.len() > block_count {
+    if super::share::share_edges(function, flow) || function.blocks.len() > block_count {
         *flow = Flow::new(function);
     }
 }

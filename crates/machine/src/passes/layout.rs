@@ -26,6 +26,7 @@ pub fn lay_out_blocks(function: &mut MachineFunction, flow: &Flow, optimize: boo
         return;
     }
     let blocks: Vec<_> = flow.loops.order.iter().copied().filter(has_code).collect();
+    blocks.iter().for_each(|&block| settle_weights(function, flow, block));
     let (next, has_previous) = form_chains(function, flow, &blocks);
     let chain = |head: MachineBlock| std::iter::successors(Some(head), |&block| next[block]);
     let is_cold = |head: MachineBlock| chain(head).all(|block| flow.frequency[block] < COLD);
@@ -33,6 +34,19 @@ pub fn lay_out_blocks(function: &mut MachineFunction, flow: &Flow, optimize: boo
         blocks.iter().filter(|&&block| !has_previous[block]).partition(|&&head| is_cold(head));
     function.layout.extend(hot.into_iter().chain(cold).flat_map(chain));
     align_loops(function, flow);
+}
+
+/// Puts what is known of loops into a branch's weights, by which it chooses the successor that takes one jump.
+fn settle_weights(function: &mut MachineFunction, flow: &Flow, block: MachineBlock) {
+    const CERTAIN: f32 = 65536.0;
+    let data = function.blocks[block];
+    if data.successors.len() == 2 && !data.has_known_weights && flow.loops.innermost[block].is_some() {
+        let first = flow.probabilities(function, block).next().map_or(0.0, |edge| edge.1);
+        for (edge, probability) in function.successors[data.successors.range()].iter_mut().zip([first, 1.0 - first]) {
+            edge.weight = (CERTAIN * probability) as u32;
+        }
+        function.blocks[block].has_known_weights = true;
+    }
 }
 
 fn skip_empty_blocks(function: &mut MachineFunction, flow: &Flow, optimize: bool) {

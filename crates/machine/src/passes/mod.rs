@@ -5,6 +5,7 @@ mod duplicate;
 mod frame;
 mod landings;
 mod layout;
+mod share;
 mod unwind;
 
 pub use assemble::{Addresses, assemble};
