@@ -3,7 +3,10 @@
 //! A node is a kind and a list of keyed fields, so that one parser, printer and verifier serve every kind. Only
 //! `DILocation`, which outnumbers all others, has a layout of its own. Nodes live in shards that are filled in
 //! parallel. A node that is written in line has no number in the text and gets a shard of its own, at any time;
-//! its id depends on timing, so nothing may order by ids.
+//! its id depends on timing, so nothing may order by ids. The locations that bitcode writes among its instructions are
+//! added likewise, a page at a time. Two of those may be equal and yet have different ids.
+
+use std::sync::OnceLock;
 
 use crate::dwarf_names::{emission, subprogram_flag};
 use crate::{Id, List, SourceOffset, define_index, spelled_enum};
@@ -14,6 +17,8 @@ define_index! {
 }
 
 const FIRST_INLINE_ID: usize = 1 << 31;
+const FIRST_PAGED_ID: usize = 3 << 30;
+const PAGE_LOCATIONS: usize = 128;
 
 impl NodeId {
     pub fn is_inline(self) -> bool {
@@ -197,6 +202,13 @@ pub enum StoredField {
     Constant(List),
 }
 
+impl StoredField {
+    #[inline]
+    pub fn unsigned(value: u64) -> StoredField {
+        StoredField::Integer { halves: [value as u32, (value >> 32) as u32], is_negative: false, bits: 0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field<'a> {
     Null,
@@ -243,11 +255,55 @@ pub struct Shard {
     pub bytes: Vec<u8>,
 }
 
+impl Shard {
+    /// The field for an integer whose type has `bits` bits, or zero if it has no type.
+    #[inline]
+    pub fn integer(&mut self, value: i128, bits: u8) -> StoredField {
+        match u64::try_from(value.unsigned_abs()) {
+            Ok(magnitude) => StoredField::Integer {
+                halves: [magnitude as u32, (magnitude >> 32) as u32],
+                is_negative: value < 0,
+                bits,
+            },
+            Err(_) => StoredField::WideInteger(List::append(&mut self.bytes, value.to_le_bytes())),
+        }
+    }
+}
+
+/// Adds locations to metadata that other threads are using.
+#[derive(Default)]
+pub struct LocationWriter {
+    page: usize,
+    locations: Vec<Location>,
+}
+
+impl LocationWriter {
+    /// The id is valid after the next [`LocationWriter::flush`]. There is none if the ids have run out.
+    #[inline]
+    pub fn add(&mut self, metadata: &Metadata, location: Location) -> Option<NodeId> {
+        if self.locations.len().is_multiple_of(PAGE_LOCATIONS) {
+            self.flush(metadata);
+            self.page = metadata.pages.push(OnceLock::new());
+        }
+        let index = FIRST_PAGED_ID + self.page * PAGE_LOCATIONS + self.locations.len();
+        self.locations.push(location);
+        (index < u32::MAX as usize).then(|| NodeId::new(index))
+    }
+
+    pub fn flush(&mut self, metadata: &Metadata) {
+        if !self.locations.is_empty() {
+            metadata.pages[self.page].get_or_init(|| Shard { locations: self.locations.clone(), ..Shard::default() });
+            self.locations.clear();
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Metadata {
     headers: Vec<Header>,
     shards: Vec<Shard>,
     inline: boxcar::Vec<(Header, Shard)>,
+    pages: boxcar::Vec<OnceLock<Shard>>,
     pub lists: Vec<NamedList>,
 }
 
@@ -274,6 +330,19 @@ impl Metadata {
         Ok(())
     }
 
+    /// Makes these the only numbered nodes, in order.
+    pub fn set_nodes(&mut self, headers: Vec<Header>, shard: Shard) {
+        (self.headers, self.shards) = (headers, vec![shard]);
+    }
+
+    /// A new tuple that holds a string of the shard that [`Metadata::set_nodes`] was given.
+    pub fn wrap_text(&self, text: List, offset: SourceOffset) -> NodeId {
+        let mut shard = Shard::default();
+        let item = StoredField::Text(List::append(&mut shard.bytes, text.of(&self.shards[0].bytes).iter().copied()));
+        let contents = List::append(&mut shard.fields, [(Key::Item, item)]);
+        self.add_inline(Header { kind: NodeKind::Tuple, contents, offset, ..Header::default() }, shard)
+    }
+
     pub fn add_inline(&self, header: Header, contents: Shard) -> NodeId {
         NodeId::new(FIRST_INLINE_ID + self.inline.push((header, contents)))
     }
@@ -288,6 +357,11 @@ impl Metadata {
         static MISSING: Shard = Shard { fields: Vec::new(), locations: Vec::new(), bytes: Vec::new() };
         let (header, shard) = match self.headers.get(id.index()) {
             Some(header) => (*header, &self.shards[usize::from(header.shard)]),
+            None if let Some(index) = id.index().checked_sub(FIRST_PAGED_ID) => {
+                let contents = List { start: (index % PAGE_LOCATIONS) as u32, length: 1 };
+                let page = self.pages[index / PAGE_LOCATIONS].get().expect("the page has been flushed");
+                (Header { kind: NodeKind::Location, contents, ..Header::default() }, page)
+            }
             None if id.is_inline() => {
                 let (header, shard) = &self.inline[id.index() - FIRST_INLINE_ID];
                 (*header, shard)

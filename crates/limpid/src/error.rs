@@ -7,9 +7,10 @@ use std::fmt;
 pub struct Error {
     message: String,
     position: Option<Position>,
+    offset: Option<usize>,
 }
 
-/// A place in the input.
+/// A place in IR text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Position {
@@ -23,17 +24,28 @@ pub struct Position {
 
 impl Error {
     pub(crate) fn new(error: &limpid_ir::Error, input: &[u8]) -> Error {
-        let position = error.offset().map(|offset| limpid_reader::locate(input, offset));
-        let position = position.map(|found| Position { line: found.line, column: found.column, text: found.text });
-        Error { message: error.message().to_owned(), position }
+        let (mut message, offset) = (error.message().to_owned(), error.offset());
+        let mut position = None;
+        if limpid_reader::is_bitcode(input) {
+            message.extend(offset.map(|offset| format!(" (at byte {})", offset.0)));
+            message.extend(limpid_reader::newer_producer(input).map(|remark| format!("; {remark}")));
+        } else if let Some(found) = offset.map(|offset| limpid_reader::locate(input, offset)) {
+            position = Some(Position { line: found.line, column: found.column, text: found.text });
+        }
+        Error { message, position, offset: offset.map(|offset| offset.0 as usize) }
     }
 
-    /// The cause, without the position.
+    /// The cause. For bitcode, which has no [`Position`], it also gives the offset.
     pub fn message(&self) -> &str {
         &self.message
     }
 
-    /// Where the fault is, unless it lies in the options or in the input as a whole.
+    /// Where the fault is, in bytes from the start of text or bitcode.
+    pub fn offset(&self) -> Option<usize> {
+        self.offset
+    }
+
+    /// Where the fault is in text, unless it lies in the options or in the input as a whole.
     pub fn position(&self) -> Option<&Position> {
         self.position.as_ref()
     }

@@ -1,4 +1,4 @@
-//! Reads LLVM IR into Limpid's IR.
+//! Reads LLVM IR, as text or as bitcode, into Limpid's IR.
 //!
 //! This crate is internal to Limpid and has no stable interface.
 //!
@@ -6,12 +6,15 @@
 //! worker that compiles it, against the frozen [`Module`]. Older spellings are upgraded here, so no later stage sees
 //! them. The reader checks syntax and names; the caller must run the verifier, which checks the rest.
 
-mod builtin;
+mod bitcode;
+mod errors;
+mod meaning;
 mod position;
 mod text;
 
 use limpid_ir::{Error, Function, GlobalId, Module, Result, SourceOffset, Triple, limits};
 
+pub use bitcode::{is_bitcode, newer_producer};
 pub use position::{Position, locate};
 
 /// How the module's target is chosen.
@@ -42,32 +45,47 @@ impl TargetChoice {
 
 /// Reads all but the function bodies. Large inputs use the current rayon pool; the result does not depend on it.
 pub fn read_module<'a>(input: &'a [u8], target: &TargetChoice) -> Result<(Module, Bodies<'a>)> {
-    const BITCODE_MAGICS: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
     if input.len() >= limits::INPUT_BYTES {
         return Err(Error::new("the input is larger than the limit of 2 GiB"));
     }
-    if BITCODE_MAGICS.iter().any(|magic| input.starts_with(magic)) {
-        return Err(Error::new("the input is LLVM bitcode, which is not supported: convert it to text with llvm-dis"));
+    if is_bitcode(input) {
+        return bitcode::read_module(input, target)
+            .map(|(module, bodies)| (module, Bodies(Form::Bitcode(bodies.into()))));
     }
-    text::read_module(input, target).map(|(module, bodies)| (module, Bodies(bodies)))
+    text::read_module(input, target).map(|(module, bodies)| (module, Bodies(Form::Text(bodies.into()))))
 }
 
 /// The function bodies of a module, not yet read.
-pub struct Bodies<'a>(text::Bodies<'a>);
+pub struct Bodies<'a>(Form<'a>);
+
+enum Form<'a> {
+    Text(Box<text::Bodies<'a>>),
+    Bitcode(Box<bitcode::Bodies<'a>>),
+}
 
 impl Bodies<'_> {
     /// The functions that have a body, in input order, each with the size of that body in the input.
     pub fn functions(&self) -> impl Iterator<Item = (GlobalId, usize)> {
-        self.0.functions()
+        let functions: Vec<_> = match &self.0 {
+            Form::Text(bodies) => bodies.functions().collect(),
+            Form::Bitcode(bodies) => bodies.functions().collect(),
+        };
+        functions.into_iter()
     }
 
     /// Makes `function` the body of `id`, which must be one of [`Bodies::functions`].
     pub fn read(&self, module: &Module, id: GlobalId, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
         function.reset(id);
-        self.0.read(module, &mut scratch.0, function)
+        match &self.0 {
+            Form::Text(bodies) => bodies.read(module, &mut scratch.text, function),
+            Form::Bitcode(bodies) => bodies.read(module, &mut scratch.bitcode, function),
+        }
     }
 }
 
 /// Buffers that one thread reuses between bodies.
 #[derive(Default)]
-pub struct Scratch(text::Scratch);
+pub struct Scratch {
+    text: text::Scratch,
+    bitcode: bitcode::Scratch,
+}

@@ -21,7 +21,7 @@ pub struct VerifiedMetadata {
 impl VerifiedMetadata {
     pub(super) fn new(metadata: &Metadata) -> Result<VerifiedMetadata> {
         let ids = (0..metadata.number_limit()).map(NodeId::new);
-        ids.clone().try_for_each(|id| check_node(metadata, metadata.node(id)))?;
+        ids.clone().try_for_each(|id| check_node(metadata, metadata.node(id), SourceOffset::default()))?;
         for list in &metadata.lists {
             let is_unit_list = *list.name == *b"llvm.dbg.cu";
             for &id in &list.nodes {
@@ -152,7 +152,7 @@ fn check_reference(
 ) -> Result<()> {
     check_kind(metadata, id, offset, accepts)?;
     // The reader limits how deep this goes.
-    if id.is_inline() { check_node(metadata, metadata.node(id)) } else { Ok(()) }
+    if id.is_inline() { check_node(metadata, metadata.node(id), offset) } else { Ok(()) }
 }
 
 #[inline]
@@ -165,8 +165,9 @@ fn check_kind(metadata: &Metadata, id: NodeId, offset: SourceOffset, accepts: im
     }
 }
 
-fn check_node(metadata: &Metadata, node: Node) -> Result<()> {
-    let offset = node.offset();
+/// Errors are reported at `user` for a node that has no position of its own.
+fn check_node(metadata: &Metadata, node: Node, user: SourceOffset) -> Result<()> {
+    let offset = if node.offset() == SourceOffset::default() { user } else { node.offset() };
     if let Some(location) = node.location() {
         check_reference(metadata, location.scope, offset, NodeKind::is_local_scope)?;
         return location

@@ -1,43 +1,17 @@
-//! Attributes and calling conventions. Hints for the optimiser are checked and dropped.
+//! Attributes and calling conventions. The operands of hints are checked and dropped.
 
-use limpid_ir::{
-    Align, CallingConvention, Error, FunctionAttributes, FunctionFlags, ParameterAttributes, ParameterFlags, Result,
-    SourceOffset, Type, limits,
-};
+use limpid_ir::{Align, CallingConvention, Result};
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
 use super::{Parser, Scope, excerpt, unsupported};
+use crate::meaning::{AttributeList, AttributeOperand, WrittenAttributes, alignment, numbered_convention};
 
 /// Function attributes as they are written, before groups are resolved.
 #[derive(Default)]
-pub(super) struct AttributeList {
-    pub attributes: FunctionAttributes,
-    pub align: Option<Align>,
+pub(super) struct WrittenList {
+    pub own: AttributeList,
     pub groups: SmallVec<[u32; 2]>,
-}
-
-/// The attributes of a parameter, argument or result, with what they demand of its type.
-#[derive(Default)]
-pub(super) struct WrittenAttributes {
-    kept: ParameterAttributes,
-    first: Option<SourceOffset>,
-    needs_pointer: Option<SourceOffset>,
-    needs_integer: Option<SourceOffset>,
-}
-
-impl WrittenAttributes {
-    #[inline]
-    pub fn apply_to(self, ty: Type) -> Result<ParameterAttributes> {
-        let misfit = (self.needs_pointer.filter(|_| !ty.element().is_pointer()))
-            .or(self.needs_integer.filter(|_| !ty.element().is_integer()))
-            .or(self.first.filter(|_| ty == Type::VOID));
-        match misfit {
-            Some(offset) => Err(Error::at(offset, "the attribute does not apply to a value of this type")),
-            None if self.kept.flags.contains(ParameterFlags::BY_VALUE) => Ok(self.kept),
-            None => Ok(ParameterAttributes { align: None, ..self.kept }),
-        }
-    }
 }
 
 impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
@@ -51,37 +25,22 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
     /// Takes one attribute, if one is next.
     fn parameter_attribute(&mut self, written: &mut WrittenAttributes) -> Result<bool> {
         let before = self.text;
-        let here = Some(before.offset());
-        match self.text.word() {
-            b"" => self.text.setting().map(drop)?,
-            b"noundef" | b"returned" | b"immarg" | b"nofree" | b"noext" => {}
-            b"readnone" | b"writeonly" => (written.kept.is_unread, written.needs_pointer) = (true, here),
-            b"nonnull" | b"noalias" | b"nocapture" | b"readonly" | b"writable" | b"allocptr" | b"dead_on_unwind"
-            | b"dead_on_return" => written.needs_pointer = here,
-            b"allocalign" => written.needs_integer = here,
-            b"align" => {
-                let is_enclosed = self.text.peek() == b'(';
-                let align = if is_enclosed { self.text.enclosed_alignment() } else { self.text.alignment() };
-                (written.kept.align, written.needs_pointer) = (Some(align?), here);
-            }
-            b"alignstack" => written.kept.stack_align = Some(self.text.enclosed_alignment()?),
-            b"dereferenceable" | b"dereferenceable_or_null" => {
-                self.text.enclosed_number()?;
-                written.needs_pointer = here;
-            }
+        let (word, mut operand) = (self.text.word(), AttributeOperand::None);
+        match word {
+            b"" => return self.text.setting().map(|_| true),
+            b"align" if self.text.peek() != b'(' => operand = AttributeOperand::Align(self.text.alignment()?),
+            b"align" | b"alignstack" => operand = AttributeOperand::Align(self.text.enclosed_alignment()?),
+            b"dereferenceable" | b"dereferenceable_or_null" => _ = self.text.enclosed_number()?,
             b"captures" => {
                 let parts: [&[u8]; 5] = [b"none", b"address", b"address_is_null", b"provenance", b"read_provenance"];
                 self.text.located_words(&[b"ret"], &parts)?;
-                written.needs_pointer = here;
             }
             b"range" => {
                 self.text.expect(b'(')?;
                 self.ty()?;
                 self.text.range_contents()?;
-                written.needs_integer = here;
             }
             b"initializes" => {
-                written.kept.is_unread = true;
                 self.text.expect(b'(')?;
                 self.text.range()?;
                 while self.text.has_more(b')')? {
@@ -89,28 +48,18 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
                 }
             }
             b"nofpclass" => self.text.skip_list(b'(', b')')?,
-            word @ (b"byval" | b"sret" | b"elementtype" | b"byref") => {
+            b"byval" | b"sret" | b"elementtype" | b"byref" => {
                 self.text.expect(b'(')?;
-                let pointee = self.ty()?;
+                operand = AttributeOperand::Type(self.ty()?);
                 self.text.expect(b')')?;
-                written.kept.flags |= ParameterFlags::from_spelling(word).unwrap_or_default();
-                written.kept.pointee = Some(pointee).filter(|_| word != b"byref");
-                written.needs_pointer = here;
             }
-            word @ (b"inalloca" | b"preallocated") => return Err(unsupported(before.offset(), excerpt(word))),
-            word => {
-                let Some(flag) = ParameterFlags::from_spelling(word) else {
-                    self.text = before;
-                    return Ok(false);
-                };
-                if flag.intersects(ParameterFlags::ZERO_EXTEND | ParameterFlags::SIGN_EXTEND) {
-                    written.needs_integer = here;
-                }
-                written.kept.flags |= flag;
-            }
+            _ => {}
         }
-        written.first = written.first.or(here);
-        Ok(true)
+        let is_attribute = written.add(word, operand, before.offset())?;
+        if !is_attribute {
+            self.text = before;
+        }
+        Ok(is_attribute)
     }
 }
 
@@ -118,10 +67,7 @@ impl Cursor<'_> {
     #[inline]
     pub fn alignment(&mut self) -> Result<Align> {
         let offset = self.offset();
-        match self.unsigned()? {
-            bytes if bytes.is_power_of_two() && bytes <= limits::ALIGNMENT => Ok(Align::of(bytes)),
-            _ => Err(Error::at(offset, "an alignment must be a power of two, up to the limit of 2^28")),
-        }
+        alignment(self.unsigned()?, offset)
     }
 
     fn enclosed_alignment(&mut self) -> Result<Align> {
@@ -166,15 +112,15 @@ impl Cursor<'_> {
 
     /// Takes as many function attributes as are next.
     #[inline]
-    pub fn function_attributes(&mut self) -> Result<AttributeList> {
-        let mut list = AttributeList::default();
+    pub fn function_attributes(&mut self) -> Result<WrittenList> {
+        let mut list = WrittenList::default();
         loop {
             match self.peek() {
                 b'#' if self.peek_at(1).is_ascii_digit() => {
                     self.position += 1;
                     list.groups.push(self.number()?);
                 }
-                b'"' | b'a'..=b'z' if self.function_attribute(&mut list)? => {}
+                b'"' | b'a'..=b'z' if self.function_attribute(&mut list.own)? => {}
                 _ => return Ok(list),
             }
         }
@@ -183,37 +129,21 @@ impl Cursor<'_> {
     /// Takes one attribute, if one is next.
     fn function_attribute(&mut self, list: &mut AttributeList) -> Result<bool> {
         let before = *self;
-        let attributes = &mut list.attributes;
-        match self.word() {
+        let (word, mut operand) = (self.word(), AttributeOperand::None);
+        match word {
             b"" => {
-                let setting = self.setting()?;
-                if setting.0 == "stackrealign" {
-                    attributes.flags |= FunctionFlags::STACK_REALIGN;
-                }
-                let is_feature = |feature: &str| feature.is_empty() || feature.starts_with(['+', '-']);
-                if setting.0 == "target-features" && !setting.1.split(',').all(is_feature) {
-                    return Err(before.error("each target feature must start with '+' or '-'"));
-                }
-                // These hints are valid only together with `allockind`, which is dropped.
-                if !setting.0.starts_with("alloc-") {
-                    attributes.settings.push(setting);
-                }
+                let (key, value) = self.setting()?;
+                return list.add_setting(key, value, before.offset()).map(|()| true);
             }
             b"align" => {
                 self.eat(b'=');
-                list.align = Some(self.alignment()?);
+                operand = AttributeOperand::Align(self.alignment()?);
             }
             b"alignstack" => {
                 let align = if self.eat(b'=') { self.alignment() } else { self.enclosed_alignment() }?;
-                attributes.flags |= FunctionFlags::STACK_REALIGN;
-                attributes.settings.push(("alignstack".to_owned(), align.bytes().to_string()));
+                operand = AttributeOperand::Align(align);
             }
-            b"uwtable" => {
-                attributes.flags |= FunctionFlags::UNWIND_TABLE;
-                if self.peek() == b'(' {
-                    self.located_words(&[], &[b"sync", b"async"])?;
-                }
-            }
+            b"uwtable" if self.peek() == b'(' => self.located_words(&[], &[b"sync", b"async"])?,
             b"memory" => self.located_words(
                 &[b"argmem", b"inaccessiblemem", b"errnomem", b"target_mem0", b"target_mem1"],
                 &[b"none", b"read", b"write", b"readwrite"],
@@ -231,19 +161,13 @@ impl Cursor<'_> {
                 }
                 self.expect(b')')?;
             }
-            word @ (b"preallocated" | b"hybrid_patchable" | b"sanitize_memtag") => {
-                return Err(unsupported(before.offset(), excerpt(word)));
-            }
-            word if is_hint(word) => {}
-            word => match FunctionFlags::from_spelling(word) {
-                Some(flag) if flag != FunctionFlags::STACK_REALIGN => attributes.flags |= flag,
-                _ => {
-                    *self = before;
-                    return Ok(false);
-                }
-            },
+            _ => {}
         }
-        Ok(true)
+        let is_attribute = list.add(word, operand, before.offset())?;
+        if !is_attribute {
+            *self = before;
+        }
+        Ok(is_attribute)
     }
 
     /// An optional calling convention.
@@ -257,12 +181,7 @@ impl Cursor<'_> {
         }
         if word.strip_prefix(b"cc").is_some_and(|digits| digits.iter().all(u8::is_ascii_digit)) {
             self.advance(2);
-            return match self.unsigned()? {
-                0 => Ok(CallingConvention::C),
-                8 => Ok(CallingConvention::Fast),
-                9 => Ok(CallingConvention::Cold),
-                number => Err(unsupported(offset, format_args!("the calling convention 'cc {number}'"))),
-            };
+            return numbered_convention(self.unsigned()?, offset);
         }
         let families: [&[u8]; 6] = [b"amdgpu_", b"aarch64_", b"ptx_", b"spir_", b"riscv_", b"intel_"];
         if word.ends_with(b"cc") || families.iter().any(|family| word.starts_with(family)) {
@@ -270,21 +189,4 @@ impl Cursor<'_> {
         }
         Ok(CallingConvention::C)
     }
-}
-
-/// Whether the word is a function attribute without operands that says nothing about code generation.
-#[rustfmt::skip]
-fn is_hint(word: &[u8]) -> bool {
-    matches!(
-        word,
-        b"argmemonly" | b"builtin" | b"convergent" | b"coro_elide_safe" | b"coro_only_destroy_when_complete"
-            | b"disable_sanitizer_instrumentation" | b"hot" | b"inaccessiblemem_or_argmemonly" | b"inaccessiblememonly"
-            | b"inlinehint" | b"jumptable" | b"mustprogress" | b"nobuiltin" | b"nocallback" | b"nocreateundeforpoison"
-            | b"nodivergencesource" | b"noduplicate" | b"nofree" | b"noprofile" | b"norecurse" | b"nosanitize_bounds"
-            | b"nosanitize_coverage" | b"nosync" | b"null_pointer_is_valid" | b"optdebug" | b"optforfuzzing"
-            | b"readnone" | b"readonly" | b"sanitize_address" | b"sanitize_alloc_token" | b"sanitize_hwaddress"
-            | b"sanitize_memory" | b"sanitize_numerical_stability" | b"sanitize_realtime"
-            | b"sanitize_realtime_blocking" | b"sanitize_thread" | b"sanitize_type" | b"skipprofile" | b"speculatable"
-            | b"strictfp" | b"willreturn" | b"writeonly"
-    )
 }

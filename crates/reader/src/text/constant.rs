@@ -1,14 +1,13 @@
 //! Constants and constant expressions.
-//!
-//! An expression that is an address plus a constant, or a plain number, is folded. Any other stays an operation that
-//! no block holds.
 
 use limpid_ir::{
-    BinaryOp, CastOp, Error, GlobalId, Kind, List, Result, Shape, SourceOffset, Type, TypeKind, Value, low_mask,
+    BinaryOp, CastOp, Error, GlobalId, InstructionFlags, Kind, List, Result, Shape, SourceOffset, Type, TypeKind, Value,
 };
+use smallvec::SmallVec;
 
 use super::cursor::append_unescaped;
 use super::{Parser, Scope, excerpt, unsupported};
+use crate::meaning::DATA_ELEMENTS;
 
 impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
     pub(super) fn typed_constant(&mut self) -> Result<Value> {
@@ -64,12 +63,6 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
     pub(super) fn add_at(&mut self, offset: SourceOffset, kind: Kind, ty: Type) -> Value {
         let value = self.values.add(kind, ty);
         self.values[value].offset = offset;
-        value
-    }
-
-    fn add_expression(&mut self, offset: SourceOffset, kind: Kind, ty: Type) -> Value {
-        let value = self.add_at(offset, kind, ty);
-        self.scope.note_expression(value);
         value
     }
 
@@ -185,9 +178,8 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
 
     /// Takes an array in an initialiser as bytes, if it has `count` elements and all are literals.
     fn plain_data(&mut self, element: Type, count: u64) -> Result<Option<List>> {
-        const PLAIN: [Type; 7] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::HALF, Type::F32, Type::F64];
         let (before, start) = (self.text, self.values.bytes.len());
-        if !S::IS_MODULE || !PLAIN.contains(&element) || !self.text.eat(b'[') {
+        if !S::IS_MODULE || !DATA_ELEMENTS.contains(&element) || !self.text.eat(b'[') {
             return Ok(None);
         }
         let size = element.bits() as usize / 8;
@@ -233,6 +225,19 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         Ok(Kind::Elements(self.values.list(self.stack.drain(first..))))
     }
 
+    /// The promises before the source type.
+    #[inline]
+    pub(super) fn address_flags(&mut self) -> InstructionFlags {
+        let mut flags = InstructionFlags::empty();
+        loop {
+            if self.text.eat_keyword(b"nuw") {
+                flags |= InstructionFlags::NO_UNSIGNED_WRAP;
+            } else if !self.text.eat_keyword(b"inbounds") && !self.text.eat_keyword(b"nusw") {
+                return flags;
+            }
+        }
+    }
+
     fn address_expression(&mut self, offset: SourceOffset) -> Result<Value> {
         self.address_flags();
         if self.text.eat_keyword(b"inrange") {
@@ -249,51 +254,17 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
             let index = self.typed_constant()?;
             self.stack.push(index);
         }
-        let add = |parser: &mut Self, kind, ty| parser.add_expression(offset, kind, ty);
-        let (kind, ty) = self.address_chain(offset, source, base, first, add)?;
-        self.stack.truncate(first);
-        if let Kind::Offset { base, index, scale: 1 } = kind
-            && let Some(distance) = self.values.signed(index)
-        {
-            match self.values.kind(base) {
-                Kind::Global(id, start) => {
-                    return Ok(self.add_at(offset, Kind::Global(id, start.wrapping_add(distance)), ty));
-                }
-                Kind::Bits(bits) if self.types.bits(ty) == 64 => {
-                    return Ok(self.values.integer(ty, (bits as i64).wrapping_add(distance)));
-                }
-                _ => {}
-            }
-        }
-        Ok(add(self, kind, ty))
+        let indices: SmallVec<[Value; 4]> = self.stack.drain(first..).collect();
+        self.operations(offset).constant_address(source, base, &indices)
     }
 
     fn cast_expression(&mut self, offset: SourceOffset, op: CastOp) -> Result<Value> {
         self.text.expect(b'(')?;
         let source = self.typed_constant()?;
         self.text.expect_keyword(b"to")?;
-        let (from, to) = (self.values.ty(source), self.ty()?);
+        let to = self.ty()?;
         self.text.expect(b')')?;
-        let (from_bits, to_bits) = (self.types.bits(from), self.types.bits(to));
-        // An invalid cast is left for the verifier to report.
-        let keeps_bits = match op {
-            CastOp::Bit if from == to => return Ok(source),
-            CastOp::Bit => to.is_scalar() && !from.is_pointer() && !to.is_pointer() && from_bits == to_bits,
-            CastOp::Truncate => from.is_integer() && to.is_integer() && from_bits > to_bits,
-            CastOp::PointerToInteger => from.is_pointer() && to.is_integer(),
-            CastOp::IntegerToPointer => from.is_integer() && to.is_pointer(),
-            _ => false,
-        };
-        let is_whole_address = from_bits == 64 && to_bits == 64 && (from == Type::PTR || to == Type::PTR);
-        Ok(match self.values.kind(source) {
-            Kind::Bits(bits) if keeps_bits => self.values.wide(to, [bits & low_mask(to_bits)]),
-            Kind::WideBits(words) if keeps_bits && !to.is_pointer() => {
-                let words = words.of(&self.values.words).to_vec();
-                self.values.wide(to, words)
-            }
-            address @ Kind::Global(..) if keeps_bits && is_whole_address => self.add_at(offset, address, to),
-            _ => self.add_expression(offset, Kind::Cast(op, source), to),
-        })
+        Ok(self.operations(offset).constant_cast(op, source, to))
     }
 
     fn binary_expression(&mut self, offset: SourceOffset, op: BinaryOp) -> Result<Value> {
@@ -304,7 +275,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         let ty = self.values.ty(left);
         let right = self.element(ty)?;
         self.text.expect(b')')?;
-        Ok(self.add_expression(offset, Kind::Binary(op, left, right), ty))
+        Ok(self.operations(offset).add(Kind::Binary(op, left, right), ty))
     }
 }
 

@@ -3,7 +3,6 @@
 //! There is no token stream: each rule reads bytes through a [`Cursor`]. Types, constants and attributes are written
 //! alike inside and outside functions, so one [`Parser`] reads them, and its [`Scope`] says what names mean.
 
-mod address;
 mod attributes;
 mod body;
 mod constant;
@@ -20,7 +19,8 @@ use limpid_ir::{
 };
 
 use self::cursor::{Cursor, Name};
-use crate::builtin::Builtin;
+use crate::errors::{excerpt, too_deep, unsupported};
+use crate::meaning::{Builtin, Operations};
 
 pub(crate) use self::body::{Bodies, Scratch};
 pub(crate) use self::module::read_module;
@@ -52,8 +52,10 @@ trait Scope<'a>: Sized {
     /// Says that the type which starts at `start` turned out to be only pointed to.
     fn note_pointee(&mut self, _start: SourceOffset) {}
 
-    /// Says that `value` is a constant expression that could not be folded.
-    fn note_expression(&mut self, _value: Value) {}
+    /// The list of the constant expressions that must become code, if those read now must.
+    fn expressions(&mut self) -> Option<&mut Vec<Value>> {
+        None
+    }
 }
 
 struct Parser<'a, 't, S> {
@@ -66,7 +68,12 @@ struct Parser<'a, 't, S> {
     scope: S,
 }
 
-impl<S> Parser<'_, '_, S> {
+impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
+    /// For a constant expression that starts at `offset`.
+    fn operations(&mut self, offset: SourceOffset) -> Operations<'_> {
+        Operations { types: self.types, values: &mut self.values, list: self.scope.expressions(), offset }
+    }
+
     /// Runs a rule that may lead back to its caller.
     #[inline]
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -78,16 +85,6 @@ impl<S> Parser<'_, '_, S> {
         self.depth -= 1;
         result
     }
-}
-
-#[cold]
-fn too_deep(offset: SourceOffset) -> Error {
-    Error::at(offset, format!("this is nested deeper than the limit of {}", limits::NESTING))
-}
-
-#[cold]
-fn unsupported(offset: SourceOffset, construct: impl std::fmt::Display) -> Error {
-    Error::at(offset, format!("{construct} is not supported"))
 }
 
 #[cold]
@@ -108,12 +105,4 @@ fn claim_number(next: &mut u32, number: u32, offset: SourceOffset, sigil: char) 
     }
     *next = number.checked_add(1).ok_or_else(|| Error::at(offset, "the number is too large"))?;
     Ok(())
-}
-
-/// Bytes of the input for a message: quoted, and cut short if there are many.
-fn excerpt(bytes: &[u8]) -> String {
-    const LONGEST: usize = 60;
-    let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]);
-    let shown: String = shown.chars().map(|letter| if letter.is_control() { '?' } else { letter }).collect();
-    format!("'{shown}{}'", if bytes.len() > LONGEST { "..." } else { "" })
 }

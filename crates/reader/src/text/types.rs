@@ -1,9 +1,11 @@
 //! Types. A typed pointer becomes `ptr`, and a function type exists only while a call or an alias is read.
 
-use limpid_ir::{Error, FloatFormat, Result, Shape, SourceOffset, Type, limits};
+use limpid_ir::{Error, FloatFormat, Result, Shape, SourceOffset, Type};
 use smallvec::SmallVec;
 
 use super::{Parser, Scope, excerpt, unsupported};
+use crate::errors::wrong_type;
+use crate::meaning::types;
 
 /// The parameters of a function type.
 pub(super) struct Prototype {
@@ -86,14 +88,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         match self.text.peek() {
             b'i' if self.text.peek_at(1).is_ascii_digit() => {
                 self.text.position += 1;
-                match self.text.unsigned()? {
-                    0 => Err(Error::at(start, "an integer type needs at least one bit")),
-                    bits if bits <= limits::INTEGER_BITS.into() => Ok(Type::integer(bits as u32)),
-                    bits => Err(Error::at(
-                        start,
-                        format!("'i{bits}' is wider than the limit of {} bits", limits::INTEGER_BITS),
-                    )),
-                }
+                types::integer(self.text.unsigned()?, start)
             }
             b'%' => {
                 let name = self.text.name()?;
@@ -131,10 +126,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         if !self.text.eat_keyword(b"addrspace") {
             return Ok(0);
         }
-        let space = self.text.enclosed_number()?.try_into().ok().filter(|&space| space <= limits::ADDRESS_SPACE);
-        space.ok_or_else(|| {
-            Error::at(offset, format!("the address space is above the limit of {}", limits::ADDRESS_SPACE))
-        })
+        types::address_space(self.text.enclosed_number()?, offset)
     }
 
     pub(super) fn sees_structure(&self) -> bool {
@@ -160,10 +152,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
 
     fn member_type(&mut self) -> Result<Type> {
         let start = self.text.offset();
-        match self.ty()? {
-            Type::LABEL | Type::TOKEN | Type::METADATA => Err(Error::at(start, "an aggregate cannot hold this type")),
-            ty => Ok(ty),
-        }
+        types::member(self.ty()?, start)
     }
 
     /// The `[N x T]` or `<N x T>` that the cursor rests on.
@@ -187,16 +176,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
     fn vector(&mut self) -> Result<Type> {
         let start = self.text.offset();
         let (lanes, element) = self.sequence(b'>')?;
-        if !element.is_scalar() {
-            return Err(Error::at(start, "a vector can hold only integers, floats or pointers"));
-        }
-        if !(1..=limits::VECTOR_LANES.into()).contains(&lanes) {
-            return Err(Error::at(
-                start,
-                format!("a vector needs from 1 to the limit of {} lanes", limits::VECTOR_LANES),
-            ));
-        }
-        Ok(element.vector(lanes as u32))
+        types::vector(element, lanes, start)
     }
 
     fn prototype(&mut self) -> Result<Prototype> {
@@ -215,7 +195,6 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
 
     #[cold]
     pub(super) fn wrong_type(&self, offset: SourceOffset, found: Type, expected: Type) -> Error {
-        let (found, expected) = (self.types.display(found), self.types.display(expected));
-        Error::at(offset, format!("this has the type '{found}', but '{expected}' is expected"))
+        wrong_type(self.types, offset, found, expected)
     }
 }

@@ -1,19 +1,14 @@
 //! The operands of each instruction other than calls. Whether their types fit the operation is left to the verifier.
 
 use limpid_ir::{
-    ANY_LANE, Access, Align, AtomicOp, BinaryOp, CastOp, Error, InstructionFlags as Flags, Kind, List, Ordering,
-    Predicate, Result, Shape, TailKind, Type, UnaryOp, Value,
+    Access, Align, AtomicOp, BinaryOp, CastOp, Error, InstructionFlags as Flags, Kind, Ordering, Predicate, Result,
+    TailKind, Type, UnaryOp, Value,
 };
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::BodyParser;
-use super::call::CallForm;
+use crate::meaning::{CallForm, Exchange, Operation, fast_math, promises};
 use crate::text::{excerpt, unsupported};
-
-/// An operation and the type of its result.
-pub(super) type Operation = (Kind, Type);
-
-const WRAPPING: Flags = Flags::NO_UNSIGNED_WRAP.union(Flags::NO_SIGNED_WRAP);
 
 impl BodyParser<'_, '_> {
     /// Gives `None` for a call that became a debug record.
@@ -73,14 +68,14 @@ impl BodyParser<'_, '_> {
             && let Some(flag) =
                 self.text.eat_word(|word| Flags::from_spelling(word).filter(|&flag| allowed.contains(flag)))
         {
-            self.scope.flags |= flag;
+            self.scope.state.flags |= flag;
         }
     }
 
     #[inline]
     pub(super) fn fast_math_flags(&mut self) {
         let meaning = |word: &[u8]| match word {
-            b"fast" => Some(Flags::NO_NANS | Flags::REASSOCIATE),
+            b"fast" => Some(fast_math::ALL),
             b"nnan" => Some(Flags::NO_NANS),
             b"reassoc" => Some(Flags::REASSOCIATE),
             b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" => Some(Flags::empty()),
@@ -89,7 +84,7 @@ impl BodyParser<'_, '_> {
         while matches!(self.text.peek(), b'f' | b'n' | b'r' | b'a' | b'c')
             && let Some(flags) = self.text.eat_word(meaning)
         {
-            self.scope.flags |= flags;
+            self.scope.state.flags |= flags;
         }
     }
 
@@ -110,23 +105,19 @@ impl BodyParser<'_, '_> {
     }
 
     fn binary(&mut self, op: BinaryOp) -> Result<Operation> {
-        use BinaryOp::*;
-        match op {
-            Add | Subtract | Multiply | ShiftLeft => self.flags(WRAPPING),
-            UnsignedDivide | SignedDivide | ShiftRight | ShiftRightSigned => self.flags(Flags::EXACT),
-            Or => self.flags(Flags::DISJOINT),
-            _ if op.is_float() => self.fast_math_flags(),
-            _ => {}
+        if op.is_float() {
+            self.fast_math_flags();
+        } else {
+            self.flags(promises::of_binary(op));
         }
         self.operand_pair().map(|(ty, left, right)| (Kind::Binary(op, left, right), ty))
     }
 
     fn cast(&mut self, op: CastOp) -> Result<Operation> {
-        match op {
-            CastOp::Truncate => self.flags(WRAPPING),
-            CastOp::ZeroExtend | CastOp::UnsignedToFloat => self.flags(Flags::NON_NEGATIVE),
-            CastOp::FloatTruncate | CastOp::FloatExtend => self.fast_math_flags(),
-            _ => {}
+        if fast_math::applies_to_cast(op) {
+            self.fast_math_flags();
+        } else {
+            self.flags(promises::of_cast(op));
         }
         let source = self.typed_value()?;
         self.text.expect_keyword(b"to")?;
@@ -170,13 +161,7 @@ impl BodyParser<'_, '_> {
             self.scope.function.phi_blocks.push(block);
             has_more = self.text.eat_operand_comma();
         }
-        Ok((Kind::Phi { values: self.take_operands(), first_block }, ty))
-    }
-
-    /// Makes the stack, which is empty between instructions, a list of operands.
-    #[inline]
-    pub(super) fn take_operands(&mut self) -> List {
-        self.values.list(self.stack.drain(..))
+        Ok((Kind::Phi { values: self.builder().take_operands(), first_block }, ty))
     }
 
     fn address(&mut self) -> Result<Operation> {
@@ -187,14 +172,7 @@ impl BodyParser<'_, '_> {
             let index = self.typed_value()?;
             self.stack.push(index);
         }
-        let placed = self.scope.function.order.len();
-        let operation = self.address_chain(self.scope.start, source, base, 0, Self::place)?;
-        self.stack.clear();
-        // The promise is about the sum in its written order, which a chain does not keep.
-        if self.scope.function.order.len() == placed {
-            self.scope.flags = flags;
-        }
-        Ok(operation)
+        self.builder().address(source, base, flags)
     }
 
     /// An optional `, align N`.
@@ -211,9 +189,10 @@ impl BodyParser<'_, '_> {
     }
 
     fn alloca(&mut self) -> Result<Operation> {
-        if let word @ (b"inalloca" | b"swifterror") = self.text.peek_word() {
-            return Err(unsupported(self.text.offset(), format_args!("an alloca with {}", excerpt(word))));
+        if self.text.sees_keyword(b"inalloca") {
+            return Err(unsupported(self.text.offset(), "an alloca with 'inalloca'"));
         }
+        self.text.eat_keyword(b"swifterror");
         let element = self.ty()?;
         let (mut count, mut align, mut address_space) = (None, None, 0);
         while self.text.eat_operand_comma() {
@@ -243,9 +222,8 @@ impl BodyParser<'_, '_> {
         self.text.expect(b')').map(|()| name == b"singlethread")
     }
 
-    fn ordering(&mut self, allows: impl Fn(Ordering) -> bool) -> Result<Ordering> {
-        let meaning = |word: &[u8]| Ordering::from_spelling(word).filter(|&ordering| allows(ordering));
-        self.text.expect_word("an ordering that this instruction can have", meaning)
+    fn ordering(&mut self) -> Result<Ordering> {
+        self.text.expect_word("an ordering", Ordering::from_spelling)
     }
 
     /// What follows the address of a load or store.
@@ -254,11 +232,13 @@ impl BodyParser<'_, '_> {
         let mut ordering = Ordering::NotAtomic;
         if is_atomic {
             self.synchronization_scope()?;
-            ordering = self.ordering(|_| true)?;
+            ordering = self.ordering()?;
         }
         let align = match self.written_alignment()? {
             Some(align) => align,
-            None if is_atomic => return Err(Error::at(self.scope.start, "an atomic load or store needs an alignment")),
+            None if is_atomic => {
+                return Err(Error::at(self.scope.state.start, "an atomic load or store needs an alignment"));
+            }
             None => self.types.align(ty),
         };
         Ok(Access { align, ordering, is_volatile })
@@ -284,9 +264,9 @@ impl BodyParser<'_, '_> {
         let (address, value) = (self.typed_value()?, self.next_typed_value()?);
         let ty = self.values.ty(value);
         self.synchronization_scope()?;
-        let ordering = self.ordering(|ordering| ordering != Ordering::Unordered)?;
+        let ordering = self.ordering()?;
         let align = self.written_alignment()?.unwrap_or(Align::of(self.types.store_size(ty)));
-        Ok((Kind::Atomic { op, address, value, access: Access { align, ordering, is_volatile } }, ty))
+        self.builder().atomic_update(op, address, value, Access { align, ordering, is_volatile })
     }
 
     fn compare_exchange(&mut self) -> Result<Operation> {
@@ -294,26 +274,14 @@ impl BodyParser<'_, '_> {
         self.text.eat_keyword(b"volatile");
         let (address, expected, replacement) =
             (self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?);
-        let ty = self.values.ty(expected);
-        if !ty.is_integer_or_pointer() {
-            return Err(Error::at(self.scope.start, "cmpxchg needs integers or pointers"));
-        }
         self.synchronization_scope()?;
-        let on_success = self.ordering(|ordering| ordering != Ordering::Unordered)?;
-        let on_failure = self.ordering(|ordering| {
-            matches!(ordering, Ordering::Monotonic | Ordering::Acquire | Ordering::SequentiallyConsistent)
-        })?;
-        if self.written_alignment()?.is_some_and(|align| align.bytes() < self.types.store_size(ty)) {
-            return Err(unsupported(self.scope.start, "a cmpxchg that is aligned to less than its size"));
-        }
-        let ordering = on_success.join(on_failure);
-        Ok((Kind::CompareExchange { address, expected, replacement, ordering }, self.types.pair(ty, Type::I1)))
+        let (on_success, on_failure, align) = (self.ordering()?, self.ordering()?, self.written_alignment()?);
+        self.builder().compare_exchange(Exchange { address, expected, replacement, on_success, on_failure, align })
     }
 
     fn fence(&mut self) -> Result<Operation> {
-        let single_thread = self.synchronization_scope()?;
-        let ordering = self.ordering(|ordering| ordering >= Ordering::Acquire)?;
-        Ok((Kind::Fence { ordering, single_thread }, Type::VOID))
+        let (single_thread, ordering) = (self.synchronization_scope()?, self.ordering()?);
+        self.builder().fence(ordering, single_thread)
     }
 
     fn variable_argument(&mut self) -> Result<Operation> {
@@ -322,45 +290,24 @@ impl BodyParser<'_, '_> {
         Ok((Kind::VaArg(list), self.ty()?))
     }
 
-    /// One index of a path into `aggregate`, and the type of that member.
-    fn member_index(&mut self, aggregate: Value) -> Result<(u32, Type)> {
-        let offset = self.text.offset();
-        let index: u32 = self.text.number()?;
-        let member = self.types.member(self.values.ty(aggregate), index.into());
-        member
-            .map(|member| (index, member.0))
-            .ok_or_else(|| Error::at(offset, "the value has no member with this index"))
+    /// The indices that lead to a member of an aggregate.
+    fn path(&mut self) -> Result<SmallVec<[u64; 4]>> {
+        self.text.expect(b',')?;
+        let mut path = smallvec![self.text.unsigned()?];
+        while self.text.eat_operand_comma() {
+            path.push(self.text.unsigned()?);
+        }
+        Ok(path)
     }
 
     fn extract_value(&mut self) -> Result<Operation> {
-        let mut aggregate = self.typed_value()?;
-        self.text.expect(b',')?;
-        loop {
-            let (index, ty) = self.member_index(aggregate)?;
-            if !self.text.eat_operand_comma() {
-                return Ok((Kind::ExtractValue(aggregate, index), ty));
-            }
-            aggregate = self.place(Kind::ExtractValue(aggregate, index), ty);
-        }
+        let (aggregate, path) = (self.typed_value()?, self.path()?);
+        self.builder().extract_value(aggregate, &path)
     }
 
     fn insert_value(&mut self) -> Result<Operation> {
-        let (mut aggregate, member) = (self.typed_value()?, self.next_typed_value()?);
-        self.text.expect(b',')?;
-        let mut outer = SmallVec::<[(Value, u32); 4]>::new();
-        let mut operation = loop {
-            let (index, ty) = self.member_index(aggregate)?;
-            if !self.text.eat_operand_comma() {
-                break (Kind::InsertValue(aggregate, member, index), self.values.ty(aggregate));
-            }
-            outer.push((aggregate, index));
-            aggregate = self.place(Kind::ExtractValue(aggregate, index), ty);
-        };
-        while let Some((aggregate, index)) = outer.pop() {
-            let inner = self.place(operation.0, operation.1);
-            operation = (Kind::InsertValue(aggregate, inner, index), self.values.ty(aggregate));
-        }
-        Ok(operation)
+        let (aggregate, member, path) = (self.typed_value()?, self.next_typed_value()?, self.path()?);
+        self.builder().insert_value(aggregate, member, &path)
     }
 
     fn extract_element(&mut self) -> Result<Operation> {
@@ -378,23 +325,7 @@ impl BodyParser<'_, '_> {
         self.text.expect(b',')?;
         let offset = self.text.offset();
         let mask = self.typed_constant()?;
-        let (source_type, mask_type) = (self.values.ty(first), self.values.ty(mask));
-        let invalid = || Error::at(offset, "shufflevector needs two vectors and a mask of i32 literals");
-        if !source_type.is_vector() || !mask_type.is_vector() || mask_type.element() != Type::I32 {
-            return Err(invalid());
-        }
-        let start = self.values.words.len() as u32;
-        for lane in 0..mask_type.lanes() as usize {
-            let item = if let Kind::Elements(lanes) = self.values.kind(mask) { self.values[lanes][lane] } else { mask };
-            let word = match self.values.kind(item) {
-                Kind::Bits(source_lane) => source_lane,
-                Kind::Zero => 0,
-                Kind::Undefined | Kind::Poison => ANY_LANE,
-                _ => return Err(invalid()),
-            };
-            self.values.words.push(word);
-        }
-        Ok((Kind::Shuffle(first, second, start), mask_type.with_element(source_type.element())))
+        self.builder().shuffle(first, second, mask, offset)
     }
 
     fn landing_pad(&mut self) -> Result<Operation> {
@@ -404,20 +335,9 @@ impl BodyParser<'_, '_> {
             let offset = self.text.offset();
             self.text.advance(word.len());
             let clause = self.typed_constant()?;
-            let clause_type = self.values.ty(clause);
-            let holds_pointers = self.types.aggregate(clause_type).is_some_and(
-                |aggregate| matches!(aggregate.shape, Shape::Array { element, .. } if element.is_pointer()),
-            );
-            let is_valid = if word == b"catch" { clause_type.is_pointer() } else { holds_pointers };
-            if !is_valid {
-                return Err(Error::at(offset, "'catch' needs a pointer, and 'filter' an array of pointers"));
-            }
-            self.stack.push(clause);
+            self.builder().add_clause(clause, word == b"catch", offset)?;
         }
-        if !is_cleanup && self.stack.is_empty() {
-            return Err(self.text.expected("'cleanup', 'catch' or 'filter'"));
-        }
-        Ok((Kind::LandingPad { clauses: self.take_operands(), is_cleanup }, ty))
+        self.builder().landing_pad(ty, is_cleanup)
     }
 
     fn return_value(&mut self) -> Result<Operation> {
@@ -451,7 +371,7 @@ impl BodyParser<'_, '_> {
             self.text.expect(b',')?;
             self.successor()?;
         }
-        Ok((Kind::Switch(selector, self.take_operands()), Type::VOID))
+        Ok((Kind::Switch(selector, self.builder().take_operands()), Type::VOID))
     }
 
     fn indirect_branch(&mut self) -> Result<Operation> {

@@ -9,17 +9,17 @@ mod instruction;
 mod locals;
 mod record;
 
-use hashbrown::HashMap;
-use limpid_ir::metadata::{Field, NodeKind};
 use limpid_ir::{
-    Block, BlockData, DebugRecord, Edge, Error, Function, GlobalId, Id, IndexVec, Instruction, InstructionFlags, Kind,
-    Label, List, Module, NodeId, RecordKind, Result, SourceOffset, Type, Value,
+    Block, BlockData, Edge, Error, Function, GlobalId, Id, IndexVec, Instruction, InstructionFlags, Kind, Label, List,
+    Module, NodeId, Result, SourceOffset, Type, Value,
 };
 
 use self::locals::{BlockMention, Locals, MentionedBlock, Slot};
 use super::cursor::{Cursor, Name};
-use super::metadata::{NodeReader, check_defined};
+use super::metadata::NodeReader;
 use super::{Parser, Scope, Symbols, claim_number, redefined, undefined};
+use crate::errors::check_defined;
+use crate::meaning::{Attachment, BodyBuilder, BodyState};
 
 /// Where a function's body is in the input.
 pub(super) struct Extent {
@@ -86,12 +86,10 @@ impl<'a> Bodies<'a> {
                 symbols: &self.symbols,
                 function,
                 locals: &mut scratch.locals,
-                start: extent.start,
-                flags: InstructionFlags::empty(),
+                state: BodyState { start: extent.start, ..BodyState::default() },
                 is_in_metadata: false,
                 missing_labels: 0,
                 checked_tags: [None; CHECKED_TAGS],
-                dropped_edges: HashMap::new(),
             },
         };
         let result = parser.body(names);
@@ -108,18 +106,13 @@ struct Body<'a, 'b> {
     /// Without its values, which the parser holds.
     function: &'b mut Function,
     locals: &'b mut Locals,
-    /// Where the current instruction starts.
-    start: SourceOffset,
-    /// Those of the current instruction.
-    flags: InstructionFlags,
+    state: BodyState,
     /// Whether a constant expression read now is for debug information only, and must not become code.
     is_in_metadata: bool,
     /// How many block addresses in metadata have had no label.
     missing_labels: usize,
     /// A cache, by number, of the `!tbaa` nodes that have been checked.
     checked_tags: [Option<NodeId>; CHECKED_TAGS],
-    /// For a block whose `invoke` became a jump, the block that it would have unwound to.
-    dropped_edges: HashMap<Block, Block>,
 }
 
 type BodyParser<'a, 'b> = Parser<'a, 'b, Body<'a, 'b>>;
@@ -145,14 +138,18 @@ impl<'a> Scope<'a> for Body<'a, '_> {
         ty.ok_or_else(|| Error::at(offset, format!("expected a type, but no type is named '%{name}'")))
     }
 
-    fn note_expression(&mut self, value: Value) {
-        if !self.is_in_metadata {
-            self.function.constant_expressions.push(value);
-        }
+    fn expressions(&mut self) -> Option<&mut Vec<Value>> {
+        (!self.is_in_metadata).then_some(&mut self.function.constant_expressions)
     }
 }
 
 impl<'a> BodyParser<'a, '_> {
+    #[inline(always)]
+    fn builder(&mut self) -> BodyBuilder<'_> {
+        let Body { module, function, state, .. } = &mut self.scope;
+        BodyBuilder { module, function, state, values: &mut self.values, stack: &mut self.stack }
+    }
+
     fn body(&mut self, parameter_names: &[SourceOffset]) -> Result<()> {
         let parameters = &self.scope.module.header(self.scope.function.id).signature.parameters;
         for (position, (parameter, &offset)) in parameters.iter().zip(parameter_names).enumerate() {
@@ -208,7 +205,7 @@ impl<'a> BodyParser<'a, '_> {
     #[inline]
     fn statement(&mut self) -> Result<bool> {
         let offset = self.text.offset();
-        (self.scope.start, self.scope.flags) = (offset, InstructionFlags::empty());
+        (self.scope.state.start, self.scope.state.flags) = (offset, InstructionFlags::empty());
         let name = match self.text.peek() {
             b'#' => return self.record().map(|()| false),
             b'%' => {
@@ -229,18 +226,11 @@ impl<'a> BodyParser<'a, '_> {
         for &link in &self.scope.function.order[first..] {
             self.values[link].location = location;
         }
-        let instruction = Instruction { kind, ty, flags: self.scope.flags, location, offset };
+        let instruction = Instruction { kind, ty, flags: self.scope.state.flags, location, offset };
         let value =
             if ty == Type::VOID { self.values.instructions.push(instruction) } else { self.define(name, instruction)? };
         self.scope.function.order.push(value);
         Ok(is_terminator)
-    }
-
-    /// Adds an instruction that the current one expands to, before it.
-    fn place(&mut self, kind: Kind, ty: Type) -> Value {
-        let value = self.add_at(self.scope.start, kind, ty);
-        self.scope.function.order.push(value);
-        value
     }
 
     /// The name of a definition: the next number, if none is written.
@@ -395,26 +385,18 @@ impl<'a> BodyParser<'a, '_> {
         if self.text.eat_keyword(b"!tbaa") {
             return self.access_tag().map(|()| None);
         }
-        let name = self.text.attachment_name()?;
+        let attachment = self.text.attachment()?;
         let offset = self.text.offset();
         let node = self.node()?;
         check_defined(&self.scope.module.metadata, node, offset)?;
-        match (&*name, first_edge) {
-            (b"dbg", _) => return Ok(Some(node)),
-            (b"prof", Some(first_edge)) => self.set_weights(node, first_edge, offset)?,
-            (b"DIAssignID", Some(_)) => return Err(Error::at(offset, "a terminator cannot have a DIAssignID")),
-            (b"DIAssignID", None) => self.scope.function.records.push(DebugRecord {
-                position: self.scope.function.order.len() as u32 + 1,
-                kind: RecordKind::Stored,
-                subject: node,
-                location: None,
-                operands: List::EMPTY,
-                expression: List::EMPTY,
-                fragment: None,
-                offset,
-            }),
-            _ => {}
+        if attachment == Attachment::Debug {
+            return Ok(Some(node));
         }
+        let function = &*self.scope.function;
+        let position = function.order.len() as u32;
+        let block = first_edge.map(|first| (function.blocks.next_id(), List::since(first, &function.edges)));
+        let flags = self.builder().attach(attachment, node, position, block, offset)?;
+        self.scope.state.flags |= flags;
         Ok(None)
     }
 
@@ -430,34 +412,11 @@ impl<'a> BodyParser<'a, '_> {
         Err(before.expected("a well-formed TBAA access tag"))
     }
 
-    fn set_weights(&mut self, node: NodeId, first_edge: usize, offset: SourceOffset) -> Result<()> {
-        let node = self.scope.module.metadata.node(node);
-        match node.items().next().filter(|_| node.kind() == NodeKind::Tuple) {
-            Some(Field::Text(b"branch_weights")) => {}
-            Some(Field::Text(b"VP" | b"unknown")) => return Ok(()),
-            _ => return Err(Error::at(offset, "expected a profile, such as branch_weights")),
-        }
-        let weights =
-            node.items().filter_map(|item| if let Field::Integer(weight) = item { Some(weight) } else { None });
-        let function = &mut *self.scope.function;
-        let is_dropped = self.scope.dropped_edges.contains_key(&function.blocks.next_id());
-        let edges = &mut function.edges[first_edge..];
-        match weights.clone().count() {
-            count if count == edges.len() => {
-                edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = (weight as u32).max(1));
-            }
-            // An invoke may instead say how often it runs.
-            count if count == 1 || is_dropped => {}
-            _ => return Err(Error::at(offset, "branch_weights needs one weight for each successor")),
-        }
-        Ok(())
-    }
-
     fn finish(&mut self) -> Result<()> {
         if !self.text.is_at_end() {
             return Err(self.text.expected("the end of the function"));
         }
-        let Body { locals, function, symbols, dropped_edges, .. } = &mut self.scope;
+        let Body { locals, function, symbols, state, .. } = &mut self.scope;
         if let Some(offset) = locals.first_undefined(&self.values) {
             return Err(undefined(offset, '%', &self.text.at(offset).name()?));
         }
@@ -470,31 +429,11 @@ impl<'a> BodyParser<'a, '_> {
             function.labels.push((label, block));
         }
         let targets = function.edges.iter_mut().map(|edge| &mut edge.target);
-        let unwind_targets = dropped_edges.values_mut();
+        let unwind_targets = state.dropped_edges.values_mut();
         for block in targets.chain(function.phi_blocks.iter_mut()).chain(unwind_targets) {
             *block = locals.blocks[MentionedBlock::new(block.index())].definition.expect("every block is defined");
         }
-        if !self.scope.dropped_edges.is_empty() {
-            self.remove_dropped_edges_from_phis();
-        }
+        self.builder().finish();
         Ok(())
-    }
-
-    fn remove_dropped_edges_from_phis(&mut self) {
-        let function = &mut *self.scope.function;
-        for (block, data) in function.blocks.entries() {
-            for &phi in data.instructions.of(&function.order) {
-                let Kind::Phi { values, first_block } = &mut self.values.instructions[phi].kind else { break };
-                let operands = &mut self.values.operands[values.range()];
-                let sources = &mut function.phi_blocks[*first_block as usize..];
-                values.length = 0;
-                for index in 0..operands.len() {
-                    if self.scope.dropped_edges.get(&sources[index]) != Some(&block) {
-                        (operands[values.len()], sources[values.len()]) = (operands[index], sources[index]);
-                        values.length += 1;
-                    }
-                }
-            }
-        }
     }
 }

@@ -2,15 +2,11 @@
 //!
 //! Expressions and argument lists go straight into the function's pools, and make no metadata nodes.
 
-use limpid_ir::expression::{self, Fragment};
-use limpid_ir::metadata::NodeKind;
-use limpid_ir::{DebugRecord, Error, Kind, List, NodeId, RecordKind, Result, Type, Value};
+use limpid_ir::expression::Fragment;
+use limpid_ir::{DebugRecord, Error, List, RecordKind, Result, Value};
 
 use super::BodyParser;
-use crate::builtin::RecordForm;
-use crate::text::metadata::check_defined;
-
-const DW_OP_DEREF: u64 = 0x06;
+use crate::meaning::RecordForm;
 
 /// How the operands of a record are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,22 +64,14 @@ impl BodyParser<'_, '_> {
     /// Reads all operands but the location.
     #[inline(always)]
     fn record_operands(&mut self, form: RecordForm, spelling: Spelling) -> Result<DebugRecord> {
-        let mut record = DebugRecord {
-            position: self.scope.function.order.len() as u32,
-            kind: RecordKind::Label,
-            subject: NodeId::FIRST,
-            location: None,
-            operands: List::EMPTY,
-            expression: List::EMPTY,
-            fragment: None,
-            offset: self.scope.start,
-        };
+        let position = self.scope.function.order.len() as u32;
+        let mut record = self.builder().blank_record(position);
         if form == RecordForm::Label {
             return Ok(DebugRecord { subject: self.node()?, ..record });
         }
         self.scope.is_in_metadata = true;
         let mut is_available = self.described_values()?;
-        record.operands = self.take_operands();
+        record.operands = self.builder().take_operands();
         if spelling == Spelling::Call {
             is_available &= self.old_offset()? == 0;
         }
@@ -91,18 +79,10 @@ impl BodyParser<'_, '_> {
         record.subject = self.node()?;
         self.next_operand(spelling)?;
         (record.expression, record.fragment) = self.expression()?;
-        record.kind = match form {
-            RecordForm::Declare => RecordKind::Declare,
-            RecordForm::Assign => self.assignment(spelling)?,
-            _ => RecordKind::Value,
-        };
-        if form == RecordForm::Address {
-            self.values.words.push(DW_OP_DEREF);
-            record.expression = List::since(self.values.words.len() - 1 - record.expression.len(), &self.values.words);
+        if form == RecordForm::Assign {
+            record.kind = self.assignment(spelling)?;
         }
-        if !is_available {
-            record.make_unavailable();
-        }
+        self.builder().finish_record(&mut record, form, is_available);
         self.scope.is_in_metadata = false;
         Ok(record)
     }
@@ -123,9 +103,9 @@ impl BodyParser<'_, '_> {
         self.next_operand(spelling)?;
         let address =
             if self.text.peek() == b'!' { self.empty_operand().map(|()| None) } else { self.described_value() }?;
-        let address = address.unwrap_or_else(|| self.add_at(self.scope.start, Kind::Poison, Type::PTR));
         self.next_operand(spelling)?;
-        Ok(RecordKind::Assign { id, address, address_expression: self.expression()?.0 })
+        let expression = self.expression()?.0;
+        Ok(self.builder().assignment(id, address, expression))
     }
 
     /// Pushes the values that a record reads on the stack, and says whether all are defined.
@@ -169,13 +149,8 @@ impl BodyParser<'_, '_> {
             self.text = ahead;
             return Ok(());
         }
-        let (before, metadata) = (self.text, &self.scope.module.metadata);
-        let node = metadata.node(self.node()?);
-        check_defined(metadata, node.id, before.offset())?;
-        match (node.kind(), node.stored_fields()) {
-            (NodeKind::Tuple, []) => Ok(()),
-            _ => Err(before.expected("a value, an argument list or an empty node")),
-        }
+        let (offset, node) = (self.text.offset(), self.node()?);
+        self.builder().check_deleted_value(node, offset)
     }
 
     /// Puts an expression, without its fragment, at the end of the pool of words.
@@ -189,21 +164,12 @@ impl BodyParser<'_, '_> {
     }
 
     fn any_expression(&mut self) -> Result<(List, Option<Fragment>)> {
-        let (before, start) = (self.text, self.values.words.len());
-        if self.text.eat_keyword(b"!DIExpression") {
-            self.text.expression_words(|word| self.values.words.push(word))?;
-        } else {
-            let metadata = &self.scope.module.metadata;
-            let node = metadata.node(self.node()?);
-            check_defined(metadata, node.id, before.offset())?;
-            if node.kind() != NodeKind::Expression {
-                return Err(before.expected("a DIExpression"));
-            }
-            self.values.words.extend(node.words());
+        let (offset, start) = (self.text.offset(), self.values.words.len());
+        if !self.text.eat_keyword(b"!DIExpression") {
+            let node = self.node()?;
+            return self.builder().node_expression(node, offset);
         }
-        let split = expression::split_fragment(&self.values.words[start..]);
-        let (words, fragment) = split.ok_or_else(|| before.error("the expression is malformed"))?;
-        self.values.words.truncate(start + words.len());
-        Ok((List::since(start, &self.values.words), fragment))
+        self.text.expression_words(|word| self.values.words.push(word))?;
+        self.builder().split_expression(start, offset)
     }
 }

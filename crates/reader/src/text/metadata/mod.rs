@@ -10,17 +10,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use limpid_ir::metadata::{Header, Key, Location, NodeKind, Shard, StoredField};
-use limpid_ir::{Error, Id, List, Metadata, NodeId, Result, SourceOffset, dwarf_names, limits};
+use limpid_ir::{Error, Id, List, Metadata, NodeId, Result, dwarf_names, limits};
 
 use self::schema::{Keys, Syntax};
-use super::cursor::{Cursor, Name, append_unescaped, is_name_byte, unescaped};
-use super::{Parser, Scope, excerpt, too_deep, undefined, unsupported};
+use super::cursor::{Cursor, append_unescaped, is_name_byte, unescaped};
+use super::{Parser, Scope, excerpt, too_deep, unsupported};
+use crate::meaning::Attachment;
 
 pub(super) use self::shards::Definitions;
-
-/// Attachments that ask for code or sections, and so cannot be dropped.
-const REFUSED_ATTACHMENTS: [&[u8]; 6] =
-    [b"func_sanitize", b"kcfi_type", b"pcsections", b"associated", b"exclude", b"absolute_symbol"];
 
 impl<'a> Cursor<'a> {
     #[inline(always)]
@@ -53,13 +50,9 @@ impl<'a> Cursor<'a> {
         Ok(unescaped(&rest[..length]))
     }
 
-    pub fn attachment_name(&mut self) -> Result<Cow<'a, [u8]>> {
+    pub fn attachment(&mut self) -> Result<Attachment> {
         let offset = self.offset();
-        let name = self.metadata_name()?;
-        if REFUSED_ATTACHMENTS.contains(&&*name) {
-            return Err(unsupported(offset, format_args!("the attachment {}", excerpt(&name))));
-        }
-        Ok(name)
+        Attachment::from_name(&self.metadata_name()?, offset)
     }
 
     /// The parenthesised words of a `DIExpression`.
@@ -96,14 +89,6 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         });
         (self.text, self.values) = (text, values);
         result
-    }
-}
-
-#[inline]
-pub(super) fn check_defined(metadata: &Metadata, id: NodeId, offset: SourceOffset) -> Result<()> {
-    match metadata.node(id).kind() {
-        NodeKind::Missing => Err(undefined(offset, '!', &Name::Number(id.index() as u32))),
-        _ => Ok(()),
     }
 }
 
@@ -193,7 +178,7 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         match kind {
             NodeKind::Tuple => self.items(shard)?,
             NodeKind::Expression => {
-                self.text.expression_words(|word| shard.fields.push((Key::Item, unsigned(word))))?
+                self.text.expression_words(|word| shard.fields.push((Key::Item, StoredField::unsigned(word))))?
             }
             _ => self.fields(kind, shard)?,
         }
@@ -248,20 +233,22 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         Ok(match syntax {
             Syntax::Text => self.text_field(shard)?,
             Syntax::Boolean => StoredField::Boolean(self.text.expect_word("'true' or 'false'", boolean)?),
-            Syntax::Unsigned => unsigned(self.text.unsigned()?),
+            Syntax::Unsigned => StoredField::unsigned(self.text.unsigned()?),
             Syntax::Signed => self.integer(0, shard)?,
             Syntax::SignedOrMetadata if self.text.sees_decimal() => self.integer(0, shard)?,
             Syntax::Metadata | Syntax::SignedOrMetadata => self.operand(shard)?,
-            Syntax::Symbol(prefix) => unsigned(self.text.symbol(|name| name.starts_with(prefix.as_bytes()), SYMBOL)?),
-            Syntax::Choice(names) => {
-                unsigned(self.text.symbol(|name| names.iter().any(|known| known.as_bytes() == name), SYMBOL)?)
+            Syntax::Symbol(prefix) => {
+                StoredField::unsigned(self.text.symbol(|name| name.starts_with(prefix.as_bytes()), SYMBOL)?)
             }
+            Syntax::Choice(names) => StoredField::unsigned(
+                self.text.symbol(|name| names.iter().any(|known| known.as_bytes() == name), SYMBOL)?,
+            ),
             Syntax::Flags(prefix) => {
                 let mut flags = 0;
                 loop {
                     flags |= self.text.symbol(|name| name.starts_with(prefix.as_bytes()), SYMBOL)?;
                     if !self.text.eat(b'|') {
-                        break unsigned(flags);
+                        break StoredField::unsigned(flags);
                     }
                 }
             }
@@ -279,11 +266,7 @@ impl<'a, 'm> NodeReader<'a, 'm> {
             self.text.advance(length);
             return Ok(StoredField::Integer { halves: [number, 0], is_negative: false, bits });
         }
-        let value = self.text.integer_128()?;
-        Ok(match u64::try_from(value.unsigned_abs()) {
-            Ok(magnitude) => StoredField::Integer { halves: halves(magnitude), is_negative: value < 0, bits },
-            Err(_) => StoredField::WideInteger(List::append(&mut shard.bytes, value.to_le_bytes())),
-        })
+        self.text.integer_128().map(|value| shard.integer(value, bits))
     }
 
     #[inline(always)]
@@ -313,7 +296,7 @@ impl<'a, 'm> NodeReader<'a, 'm> {
                 return self.integer(bits, shard);
             }
             if let (1, Some(truth)) = (bits, self.text.eat_word(boolean)) {
-                return Ok(StoredField::Integer { halves: halves(truth.into()), is_negative: false, bits });
+                return Ok(shard.integer(truth.into(), bits));
             }
         }
         self.text = before;
@@ -347,14 +330,6 @@ fn short_field<const N: usize>(text: &mut Cursor, prefix: &[u8; N]) -> Option<u3
 
 fn boolean(word: &[u8]) -> Option<bool> {
     matches!(word, b"true" | b"false").then_some(word == b"true")
-}
-
-fn halves(magnitude: u64) -> [u32; 2] {
-    [magnitude as u32, (magnitude >> 32) as u32]
-}
-
-fn unsigned(value: u64) -> StoredField {
-    StoredField::Integer { halves: halves(value), is_negative: false, bits: 0 }
 }
 
 fn location_from(fields: &[(Key, StoredField)]) -> Result<Location> {

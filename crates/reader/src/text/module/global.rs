@@ -3,13 +3,13 @@
 use std::sync::{Arc, LazyLock};
 
 use limpid_ir::{
-    Error, FunctionHeader, Global, GlobalId, GlobalKind, Linkage, List, Parameter, Result, Signature, SourceOffset,
+    FunctionHeader, Global, GlobalId, GlobalKind, Linkage, List, Parameter, Result, Signature, SourceOffset,
     ThreadLocalModel, Type, TypeKind, Visibility,
 };
 use memchr::memmem::Finder;
 
 use super::TopLevel;
-use crate::builtin::Builtin;
+use crate::meaning::{Attachment, Builtin, module};
 use crate::text::body::Extent;
 use crate::text::cursor::{Cursor, Name};
 use crate::text::{Parser, Scope, claim_number, excerpt, redefined, skim, unsupported};
@@ -38,13 +38,10 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
         global.is_dso_local = !self.text.eat_keyword(b"dso_preemptable") && self.text.eat_keyword(b"dso_local");
         let offset = self.text.offset();
         global.visibility = self.text.eat_word(Visibility::from_spelling).unwrap_or_default();
-        if global.linkage.is_local() && global.visibility != Visibility::Default {
-            return Err(Error::at(offset, "a global with local linkage must have default visibility"));
-        }
+        module::check_visibility(global, offset)?;
         let offset = self.text.offset();
-        // These mean nothing in ELF.
-        if (self.text.eat_keyword(b"dllimport") || self.text.eat_keyword(b"dllexport")) && !self.scope.is_elf {
-            return Err(unsupported(offset, "a DLL storage class"));
+        if self.text.eat_keyword(b"dllimport") || self.text.eat_keyword(b"dllexport") {
+            module::check_storage_class(self.scope.is_elf, offset)?;
         }
         Ok(linkage.is_some())
     }
@@ -148,18 +145,15 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
         let before = self.text;
         match self.text.word() {
             b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit" => Ok(()),
-            b"code_model" => match self.text.raw_string()? {
-                b"small" => Ok(()),
-                model => Err(unsupported(before.offset(), format_args!("the code model {}", excerpt(model)))),
-            },
+            b"code_model" => module::check_code_model(self.text.raw_string()?, before.offset()),
             _ => Err(before.expected("a property of a global")),
         }
     }
 
     fn global_attachment(&mut self, global: &mut Global) -> Result<()> {
-        let name = self.text.attachment_name()?;
+        let attachment = self.text.attachment()?;
         let node = self.node()?;
-        if *name == *b"dbg" {
+        if attachment == Attachment::Debug {
             global.debug.push(node);
         }
         Ok(())
@@ -181,13 +175,11 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
         self.parameters(&mut signature)?;
         self.address_properties(&mut global)?;
         let list = self.text.function_attributes()?;
-        global.align = list.align;
+        global.align = list.own.align;
         while self.placement(&mut global, &name)? {}
         let personality = if self.text.eat_keyword(b"personality") { Some(self.typed_constant()?) } else { None };
         if has_body {
-            if global.name.starts_with(b"llvm.") {
-                return Err(Error::at(global.offset, "an intrinsic cannot be defined"));
-            }
+            module::check_definable(&global)?;
             while self.text.peek() == b'!' {
                 self.global_attachment(&mut global)?;
             }
@@ -196,9 +188,9 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
             self.scope.parameter_names.truncate(first_name);
             self.scope.symbols.builtins[id] = Builtin::from_name(&global.name);
         }
-        let attributes = match list.attributes.flags.is_empty() && list.attributes.settings.is_empty() {
+        let attributes = match list.own.attributes.flags.is_empty() && list.own.attributes.settings.is_empty() {
             true => Arc::clone(&self.scope.no_attributes),
-            false => Arc::new(list.attributes),
+            false => Arc::new(list.own.attributes),
         };
         self.scope.group_uses.push((id, list.groups));
         global.kind = GlobalKind::Function(Box::new(FunctionHeader { signature, attributes, personality, has_body }));

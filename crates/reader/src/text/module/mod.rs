@@ -13,17 +13,19 @@ use hashbrown::HashMap;
 use limpid_ir::metadata::NamedList;
 use limpid_ir::{
     Align, Comdat, ComdatId, ComdatKind, DataLayout, Error, FunctionAttributes, Global, GlobalId, GlobalKind, IndexVec,
-    Label, Metadata, Module, NodeId, Result, SourceOffset, Triple, Type, Types, Values,
+    Kind, Label, Metadata, Module, NodeId, Result, SourceOffset, Triple, Type, Types, Values,
 };
 use smallvec::SmallVec;
 
 use self::named_types::NamedTypes;
-use super::attributes::AttributeList;
+use super::attributes::WrittenList;
 use super::body::{Bodies, Extent};
 use super::cursor::{Cursor, Name};
-use super::metadata::{Definitions, NodeReader, check_defined};
-use super::{BYTE_ORDER_MARK, Parser, Scope, Symbols, excerpt, redefined, undefined, unsupported};
+use super::metadata::{Definitions, NodeReader};
+use super::{BYTE_ORDER_MARK, Parser, Scope, Symbols, redefined, undefined};
 use crate::TargetChoice;
+use crate::errors::check_defined;
+use crate::meaning::module;
 
 #[derive(Default)]
 struct TopLevel<'a> {
@@ -39,7 +41,7 @@ struct TopLevel<'a> {
     named_types: NamedTypes<'a>,
     groups: HashMap<u32, (Arc<FunctionAttributes>, Option<Align>)>,
     group_uses: Vec<(GlobalId, SmallVec<[u32; 2]>)>,
-    variable_attributes: Vec<(SourceOffset, AttributeList)>,
+    variable_attributes: Vec<(SourceOffset, WrittenList)>,
     no_attributes: Arc<FunctionAttributes>,
     metadata: Metadata,
     definitions: Definitions,
@@ -118,29 +120,8 @@ impl Preamble {
                 break;
             }
         }
-        let triple = target.resolve(triple.as_ref().map(|(text, offset)| (text.as_str(), *offset)))?;
-        let layout = match layout {
-            Some((written, offset)) if !written.is_empty() => check_layout_syntax(&written)
-                .and_then(|()| DataLayout::new(&triple, Some(&written)))
-                .map_err(|error| error.or_at(offset))?,
-            _ => DataLayout::new(&triple, None)?,
-        };
+        let (triple, layout) = module::target(target, triple, layout)?;
         Ok(Preamble { source_name, triple, layout })
-    }
-}
-
-/// Most targets override the written layout, so nothing else would notice a malformed one.
-fn check_layout_syntax(layout: &str) -> Result<()> {
-    let is_valid = |item: &[u8]| match item {
-        [b'e' | b'E'] | [b'm', b':', _] => true,
-        [b'n' | b'F', b'i', rest @ ..] | [b'F', b'n', rest @ ..] | [b'p', b'u' | b'e', rest @ ..] | [_, rest @ ..] => {
-            b"pifvansSPAGF".contains(&item[0]) && rest.iter().all(|byte| matches!(byte, b'0'..=b'9' | b':'))
-        }
-        [] => false,
-    };
-    match layout.split('-').find(|item| !is_valid(item.as_bytes())) {
-        Some(item) => Err(Error::new(format!("malformed data layout item {}", excerpt(item.as_bytes())))),
-        None => Ok(()),
     }
 }
 
@@ -219,8 +200,8 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
             return Err(Error::at(offset, "an attribute group must hold attributes, and no other group"));
         }
         let (attributes, align) = self.scope.groups.entry(number).or_default();
-        Arc::make_mut(attributes).merge(&list.attributes);
-        *align = list.align.or(*align);
+        Arc::make_mut(attributes).merge(&list.own.attributes);
+        *align = list.own.align.or(*align);
         self.scope.symbols.group_flags.insert(number, attributes.flags);
         Ok(())
     }
@@ -260,7 +241,30 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
         self.check_node_constants(&constants)?;
         self.scope.apply_groups();
         self.scope.check_variable_attributes()?;
-        self.scope.check_mentions()
+        self.scope.check_mentions()?;
+        self.renumber_globals();
+        Ok(())
+    }
+
+    /// Numbers the globals in the order of their definitions, which unlike that of their mentions bitcode has too.
+    fn renumber_globals(&mut self) {
+        let TopLevel { globals, symbols, labels, extents, .. } = &mut self.scope;
+        let mut order: Vec<GlobalId> = globals.ids().collect();
+        order.sort_by_key(|&id| globals[id].offset);
+        if order.is_sorted() {
+            return;
+        }
+        let mut new_ids = IndexVec::filled(globals.len(), GlobalId::FIRST);
+        order.iter().zip(globals.ids()).for_each(|(&old, new)| new_ids[old] = new);
+        *globals = order.iter().map(|&id| std::mem::take(&mut globals[id])).collect();
+        symbols.builtins = order.iter().map(|&id| symbols.builtins[id]).collect();
+        symbols.labels = symbols.labels.drain().map(|(id, labels)| (new_ids[id], labels)).collect();
+        let addresses = self.values.instructions.iter_mut().filter_map(|constant| match &mut constant.kind {
+            Kind::Global(id, _) => Some(id),
+            _ => None,
+        });
+        let functions = labels.iter_mut().chain(extents.iter_mut().map(|extent| &mut extent.function));
+        addresses.chain(functions).chain(symbols.globals.values_mut()).for_each(|id| *id = new_ids[*id]);
     }
 }
 
@@ -281,14 +285,12 @@ impl TopLevel<'_> {
         }
     }
 
-    /// A variable's attributes matter only when they choose its section, as `#pragma clang section` makes them do.
     fn check_variable_attributes(&self) -> Result<()> {
         for (offset, list) in &self.variable_attributes {
             let groups = list.groups.iter().filter_map(|number| self.groups.get(number)).map(|group| &*group.0);
-            let mut settings = groups.chain([&list.attributes]).flat_map(|attributes| &attributes.settings);
-            if let Some((key, _)) = settings.find(|setting| setting.0.ends_with("-section")) {
-                return Err(unsupported(*offset, format_args!("the attribute \"{key}\"")));
-            }
+            groups
+                .chain([&list.own.attributes])
+                .try_for_each(|attributes| module::check_variable_attributes(attributes, *offset))?;
         }
         Ok(())
     }

@@ -5,45 +5,25 @@
 
 use std::cmp::Ordering;
 
-use limpid_ir::{BinaryOp, CastOp, Error, InstructionFlags, Kind, Result, Shape, SourceOffset, Type, Value};
+use limpid_ir::{BinaryOp, CastOp, Error, Kind, Result, Shape, Type, Value};
 
-use super::Parser;
+use super::{Operation, Operations};
 
-impl<S> Parser<'_, '_, S> {
-    /// The promises before the source type.
+impl Operations<'_> {
+    /// Returns the last link, and adds any others.
     #[inline]
-    pub(super) fn address_flags(&mut self) -> InstructionFlags {
-        let mut flags = InstructionFlags::empty();
-        loop {
-            if self.text.eat_keyword(b"nuw") {
-                flags |= InstructionFlags::NO_UNSIGNED_WRAP;
-            } else if !self.text.eat_keyword(b"inbounds") && !self.text.eat_keyword(b"nusw") {
-                return flags;
-            }
-        }
-    }
-
-    /// Takes the indices from `self.stack[first..]`. Returns the last link, and gives any others to `add`.
-    #[inline]
-    pub(super) fn address_chain(
-        &mut self,
-        offset: SourceOffset,
-        source: Type,
-        mut base: Value,
-        first: usize,
-        add: impl Fn(&mut Self, Kind, Type) -> Value,
-    ) -> Result<(Kind, Type)> {
+    pub fn address_chain(&mut self, source: Type, mut base: Value, indices: &[Value]) -> Result<Operation> {
+        let offset = self.offset;
         let fail = |problem: &str| Error::at(offset, format!("getelementptr {problem}"));
         let mut result = self.values.ty(base);
         if !result.element().is_pointer() {
             return Err(fail("needs a pointer"));
         }
-        if first < self.stack.len() && !self.types.is_sized(source) {
+        if !indices.is_empty() && !self.types.is_sized(source) {
             return Err(fail("needs a type with a size"));
         }
         let (mut current, mut constant, mut last) = (source, 0u64, None);
-        for position in first..self.stack.len() {
-            let index = self.stack[position];
+        for (position, &index) in indices.iter().enumerate() {
             let index_type = self.values.ty(index);
             if !index_type.element().is_integer() {
                 return Err(fail("needs integer indices"));
@@ -54,7 +34,7 @@ impl<S> Parser<'_, '_, S> {
                 }
                 result = index_type.with_element(result.element());
             }
-            if position > first {
+            if position > 0 {
                 current = match self.types.aggregate(current).map(|aggregate| &aggregate.shape) {
                     Some(Shape::Array { element, .. }) => *element,
                     Some(_) => {
@@ -76,11 +56,11 @@ impl<S> Parser<'_, '_, S> {
                 constant = constant.wrapping_add(words.of(&self.values.words)[0].wrapping_mul(size));
             } else if size != 0 {
                 if let Some((kind, ty)) = last {
-                    base = add(self, kind, ty);
+                    base = self.add(kind, ty);
                 }
                 let (index, scale) = match u32::try_from(size) {
                     Ok(scale) => (index, scale),
-                    Err(_) => (self.multiply_index(index, size, &add), 1),
+                    Err(_) => (self.multiply_index(index, size), 1),
                 };
                 let shape = if index_type.is_vector() { index_type } else { self.values.ty(base) };
                 last = Some((Kind::Offset { base, index, scale }, shape.with_element(result.element())));
@@ -88,7 +68,7 @@ impl<S> Parser<'_, '_, S> {
         }
         match last {
             Some((kind, ty)) if constant == 0 && ty == result => return Ok((kind, ty)),
-            Some((kind, ty)) => base = add(self, kind, ty),
+            Some((kind, ty)) => base = self.add(kind, ty),
             None => {}
         }
         let index_type = if self.values.ty(base) == result { Type::I64 } else { result.with_element(Type::I64) };
@@ -96,14 +76,14 @@ impl<S> Parser<'_, '_, S> {
     }
 
     #[cold]
-    fn multiply_index(&mut self, index: Value, size: u64, add: &impl Fn(&mut Self, Kind, Type) -> Value) -> Value {
+    fn multiply_index(&mut self, index: Value, size: u64) -> Value {
         let ty = self.values.ty(index).with_element(Type::I64);
         let index = match self.values.ty(index).element_bits().cmp(&64) {
-            Ordering::Less => add(self, Kind::Cast(CastOp::SignExtend, index), ty),
+            Ordering::Less => self.add(Kind::Cast(CastOp::SignExtend, index), ty),
             Ordering::Equal => index,
-            Ordering::Greater => add(self, Kind::Cast(CastOp::Truncate, index), ty),
+            Ordering::Greater => self.add(Kind::Cast(CastOp::Truncate, index), ty),
         };
         let size = self.values.integer(ty, size as i64);
-        add(self, Kind::Binary(BinaryOp::Multiply, index, size), ty)
+        self.add(Kind::Binary(BinaryOp::Multiply, index, size), ty)
     }
 }
