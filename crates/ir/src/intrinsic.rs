@@ -25,8 +25,8 @@ spelled_enum! {
         ReadCycleCounter = b"llvm.readcyclecounter",
         GetRounding = b"llvm.get.rounding",
         UnwindInit = b"llvm.eh.unwind.init",
-        /// One instruction of the target, which the first operand names. Only legalisation creates it, and the next
-        /// two `limpid.` intrinsics.
+        /// One instruction of the target, which the first operand names. Only legalisation creates the intrinsics
+        /// that start with `limpid.`.
         NativeEffect = b"limpid.native.effect",
         Assume = b"llvm.assume",
         DoNothing = b"llvm.donothing",
@@ -60,6 +60,8 @@ spelled_enum! {
         Native = b"limpid.native",
         /// The highest bit of each lane of a register, as the low bits of an `i32`.
         SignBits = b"limpid.sign.bits",
+        /// The unsigned product of two `i64`s, as an `i128`.
+        FullProduct = b"limpid.full.product",
         PowerInteger = b"llvm.powi",
         SplitExponent = b"llvm.frexp",
         SplitFraction = b"llvm.modf",
@@ -127,6 +129,7 @@ impl Intrinsic {
             VaCopy | ClearCache => (Void, &[Pointer, Pointer]),
             NativeEffect | Native => (Any, &[Immediate]),
             SignBits => (Integer, &[Integers]),
+            FullProduct => (Integer, &[Integer, First]),
             SanitizerTrap => (Void, &[Immediate]),
             Trap | DebugTrap | UnwindInit | Assume | DoNothing | SideEffect | FakeUse | ScopeDeclaration => (Void, &[]),
             InvariantEnd | VariableAnnotation => (Void, &[]),

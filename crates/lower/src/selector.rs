@@ -2,7 +2,7 @@
 
 use limpid_ir::{Align, CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
 use limpid_machine::{Address, FrameIndex, MCRegister, MachineInstruction, Operand, RegisterSet, Symbol, VReg};
-use limpid_transform::{Expander, Legality, NamedCall};
+use limpid_transform::{Expander, Idiom, Legality, NamedCall};
 
 use crate::Lowering;
 
@@ -136,6 +136,9 @@ pub trait Selector: Sync {
     /// See [`Legality::expand_intrinsic`].
     fn expand_intrinsic(&self, features: Features, expander: &mut Expander, call: &NamedCall) -> Option<Value>;
 
+    /// See [`Legality::expand_idiom`].
+    fn expand_idiom(&self, features: Features, expander: &mut Expander, idiom: Idiom) -> Option<Value>;
+
     fn long_double(&self) -> FloatFormat;
 
     fn call_registers(&self) -> &'static CallRegisters;
@@ -209,6 +212,10 @@ impl Legality for TargetLegality<'_> {
 
     fn expand_intrinsic(&self, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
         self.0.expand_intrinsic(self.1, expander, call)
+    }
+
+    fn expand_idiom(&self, expander: &mut Expander, idiom: Idiom) -> Option<Value> {
+        self.0.expand_idiom(self.1, expander, idiom)
     }
 }
 

@@ -31,6 +31,15 @@ impl Expander<'_> {
                     self.parts(source).into_iter().map(|part| self.cast(CastOp::Bit, part, layout.part)).collect();
                 self.assemble(ty, &parts)
             }
+            (Form::Mask, _)
+                if ty.is_integer()
+                    && ty.bits() <= 32
+                    && let Some(words) = self.gather_registers(source, Type::I32, 1) =>
+            {
+                let register = self.held_parts(source)[0];
+                let is_exact = self.ty(register).lanes() <= ty.bits() && ty.bits().is_power_of_two();
+                if is_exact { self.narrow_exactly(words[0], ty) } else { self.resize(words[0], ty, false) }
+            }
             (Form::Packed, Form::Scalar) if is_lane(ty) => {
                 let vector = self.cast(CastOp::Bit, source, ty.vector(1));
                 self.extract_lane(vector, 0)
@@ -110,24 +119,48 @@ impl Expander<'_> {
         self.supports(Kind::Intrinsic(Intrinsic::SignBits, operands), Type::I32)
     }
 
-    /// The lanes of a mask as bits, with junk above them.
-    fn gather_signs(&mut self, registers: &[Value], count: usize) -> Parts {
-        let width = self.ty(registers[0]).lanes();
-        let mut words = Parts::from_elem(self.integer(Type::I64, 0), count);
-        for (first, &register) in (0..).step_by(width as usize).zip(registers) {
-            let operands = self.values().list([register]);
-            let bits = self.keep(Kind::Intrinsic(Intrinsic::SignBits, operands), Type::I32);
-            let bits = self.cast(CastOp::ZeroExtend, bits, Type::I64);
+    pub(crate) fn sign_bits_of(&mut self, register: Value) -> Value {
+        let operands = self.values().list([register]);
+        self.keep(Kind::Intrinsic(Intrinsic::SignBits, operands), Type::I32)
+    }
+
+    /// One bit for each lane of a mask's register, if the target can take their signs or add them.
+    fn register_bits(&mut self, register: Value) -> Option<Value> {
+        if self.has_sign_bits(register) {
+            return Some(self.sign_bits_of(register));
+        }
+        let ty = self.ty(register);
+        self.supports(Kind::Reduce(BinaryOp::Add, register), ty.element()).then(|| {
+            let weights = self.vector_constant(ty, |lane| 1 << (lane % 8));
+            let mut weighted = self.binary(BinaryOp::And, register, weights);
+            if ty == Type::V16I8 {
+                // A byte would not hold the sixteen bits, so the two halves become the two bytes of words.
+                let upper = self.shuffle(weighted, weighted, (8..16).chain(0..8));
+                let pairs = self.shuffle(weighted, upper, (0..16).map(|lane| lane / 2 + lane % 2 * 16));
+                weighted = self.cast(CastOp::Bit, pairs, Type::V8I16);
+            }
+            let sum = self.keep(Kind::Reduce(BinaryOp::Add, weighted), self.ty(weighted).element());
+            self.resize(sum, Type::I32, false)
+        })
+    }
+
+    /// The lanes of a mask as the bits of `count` integers of type `word`, with junk above them.
+    fn gather_registers(&mut self, mask: Value, word: Type, count: usize) -> Option<Parts> {
+        let registers = self.held_parts(mask);
+        let (width, mut words) = (self.ty(registers[0]).lanes(), Parts::from_elem(self.integer(word, 0), count));
+        for (first, register) in (0..).step_by(width as usize).zip(registers) {
+            let bits = self.register_bits(register)?;
+            let bits = self.cast(CastOp::ZeroExtend, bits, word);
             self.deposit(&mut words, first, width, bits);
         }
-        words
+        Some(words)
     }
 
     /// Leaves one bit of each lane, a different one for each lane of a word, and sums the lanes by a multiplication.
     fn gather_mask(&mut self, mask: Value, count: usize) -> Parts {
         let (lanes, registers) = (self.ty(mask).lanes(), self.held_parts(mask));
-        if self.has_sign_bits(registers[0]) {
-            return self.gather_signs(&registers, count);
+        if let Some(words) = self.gather_registers(mask, Type::I64, count) {
+            return words;
         }
         let register = self.ty(registers[0]);
         let (width, bits) = (register.lanes() / 2, register.element_bits());

@@ -109,8 +109,17 @@ impl Expander<'_> {
                 return result;
             }
             let left = if is_left { amount } else { bits - amount };
+            if high == low && ty.is_vector() && is_legal(ty) && left % 8 == 0 {
+                let (size, bytes) = (u64::from(bits / 8), self.cast(CastOp::Bit, high, Type::V16I8));
+                let source = |byte: u64| byte - byte % size + (byte + size - u64::from(left / 8)) % size;
+                let selection: [u64; 16] = std::array::from_fn(|byte| source(byte as u64));
+                if let Some(rotated) = self.offer_shuffle(bytes, bytes, &selection) {
+                    return self.cast(CastOp::Bit, rotated, ty);
+                }
+            }
+            // For vectors, a shift and a sum may be one instruction.
             let (upper, lower) = (self.shift_left(high, left), self.shift_right(low, bits - left));
-            return self.binary(BinaryOp::Or, upper, lower);
+            return self.binary(if ty.is_vector() { BinaryOp::Add } else { BinaryOp::Or }, upper, lower);
         }
         if high == low && is_legal(ty) && self.supports(Kind::Ternary(opposite, high, low, amount), ty) {
             let negated = self.negate(amount);

@@ -4,7 +4,7 @@
 //! illegal type is a constant, or an unplaced `Pack` of its parts. Each expansion must use only simpler operations
 //! or narrower types than the one that it replaces, which bounds the recursion.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use limpid_ir::{
     Align, BinaryOp, Block, Build, Builder, DebugRecord, Error, Id, IndexVec, InstructionFlags, Kind, List, Module,
     Type, UnaryOp, Value, Values, low_mask,
@@ -42,6 +42,8 @@ pub(crate) struct Buffers {
     /// Allocas that are put at the start of the function when all else is done.
     pub(crate) entry_allocas: Vec<Value>,
     pub(crate) records: Vec<DebugRecord>,
+    /// See [`Expander::origin`].
+    pub(crate) origins: HashMap<Value, Kind>,
     free_slots: Vec<Slot>,
     busy_slots: Vec<Slot>,
 }
@@ -50,6 +52,7 @@ impl Buffers {
     pub(crate) fn clear(&mut self) {
         self.states.clear();
         self.phis.clear();
+        limpid_ir::clear_map(&mut self.origins);
         self.entry_allocas.clear();
         self.free_slots.clear();
         self.busy_slots.clear();
@@ -215,7 +218,7 @@ impl<'a> Expander<'a> {
     }
 
     /// Emits the operation if the target supports it.
-    pub(crate) fn offer(&mut self, kind: Kind, ty: Type) -> Option<Value> {
+    pub fn offer(&mut self, kind: Kind, ty: Type) -> Option<Value> {
         self.supports(kind, ty).then(|| self.keep(kind, ty))
     }
 

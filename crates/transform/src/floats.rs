@@ -12,6 +12,12 @@ pub(crate) fn format_of(ty: Type) -> FloatFormat {
     ty.float_format().expect("the verifier has checked that this is a float")
 }
 
+/// Whether these are the bits of a `float` or `double` other than a NaN.
+fn is_number(bits: u64, format: FloatFormat) -> bool {
+    let magnitude = bits & limpid_ir::low_mask(format.bits() - 1);
+    format.bits() <= 64 && u128::from(magnitude) <= format.power_of_two(format.bias() + 1)
+}
+
 /// The name of the C function for `double` that an operation is named after.
 fn function_name(spelling: &str) -> &str {
     spelling.trim_start_matches("llvm.")
@@ -83,6 +89,24 @@ impl Expander<'_> {
                 })
             }
             _ if is_short_float(ty) => return None,
+            Kind::Unary(UnaryOp::RoundAway, source)
+                if crate::is_legal(ty) && self.supports(Kind::Unary(UnaryOp::RoundToZero, source), ty) =>
+            {
+                // With one half itself, the sum for the float just below it would round up to one.
+                let format = format_of(ty);
+                let below_half =
+                    self.values().from_bits(ty, format.power_of_two(0) - (1 << format.significand_bits()) - 1);
+                let step = self.binary(CopySign, below_half, source);
+                let moved = self.binary(FloatAdd, source, step);
+                self.unary(UnaryOp::RoundToZero, moved)
+            }
+            Kind::Binary(op @ (MinimumNumber | MaximumNumber), left, right)
+                if self.arena().uniform(right).is_some_and(|bits| is_number(bits, format_of(ty))) =>
+            {
+                let takes_left =
+                    self.compare(if op == MinimumNumber { Predicate::OLT } else { Predicate::OGT }, left, right);
+                self.select(takes_left, left, right)
+            }
             Kind::Binary(op @ (MinimumNumber | MaximumNumber | Minimum | Maximum), left, right) => {
                 let is_minimum = matches!(op, MinimumNumber | Minimum);
                 let takes_right = self.compare(if is_minimum { Predicate::OLT } else { Predicate::OGT }, right, left);

@@ -33,7 +33,8 @@
 //!
 //! - a comparison gives the integer vector of its operands' shape, with lanes of all ones or zero;
 //! - a select takes such a vector as its condition;
-//! - `fpext` reads the low two lanes of a `<4 x float>`, and `fptrunc` writes them.
+//! - a cast to wider lanes reads only the low ones of its operand, and a conversion to narrower lanes writes only those;
+//! - halves are converted from and to `<8 x i16>`.
 //!
 //! A 128-bit compare-and-exchange is offered with `Pack` operands. A reduction is offered once it is down to one full
 //! register, and only if the order of its lanes does not matter.
@@ -50,6 +51,7 @@ mod debug;
 mod division;
 mod expander;
 mod floats;
+mod idioms;
 mod integers;
 mod intrinsics;
 mod lanes;
@@ -68,6 +70,7 @@ use limpid_ir::{FloatFormat, Kind, Type, Value, Values};
 
 pub use catalog::{Catalog, Declaration, NamedCall, Parameter};
 pub use expander::{Expander, Parts};
+pub use idioms::{Excess, Idiom};
 pub use masked::Places;
 pub use parts::{Part, for_each_part, is_legal, part_count};
 pub use pass::Legalizer;
@@ -84,6 +87,11 @@ pub trait Legality {
 
     /// Builds what replaces a call of an intrinsic. Gives `None` to leave it to the generic expansions.
     fn expand_intrinsic(&self, _expander: &mut Expander, _call: &NamedCall) -> Option<Value> {
+        None
+    }
+
+    /// Builds an idiom, if the target has a better way than the generic one.
+    fn expand_idiom(&self, _expander: &mut Expander, _idiom: Idiom) -> Option<Value> {
         None
     }
 }

@@ -165,6 +165,14 @@ impl Expander<'_> {
             let chosen = self.binary(extreme, left, right);
             return self.compare_directly(Predicate::EQ, chosen, left);
         }
+        // Against a constant, the comparison with its neighbour does the same and accepts equality.
+        let (step, end) = if predicate.accepts_less() { (-1, 0) } else { (1, limpid_ir::low_mask(ty.element_bits())) };
+        if let Some(bound) = self.constant(right).filter(|&bound| bound != end && !predicate.accepts_equal())
+            && self.is_native(Kind::Binary(extreme, left, right), ty)
+        {
+            let neighbor = self.integer(ty, (bound as i64).wrapping_add(step));
+            return self.compare_registers(predicate.toggle_equal(), left, neighbor);
+        }
         let sign = self.signed_minimum(ty);
         let [left, right] = [left, right].map(|operand| self.binary(BinaryOp::Xor, operand, sign));
         self.compare_directly(predicate.signed(), left, right)

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use limpid_ir::{
-    Architecture, BinaryOp, Block, BlockData, Build, Builder, Error, Function, Id, IndexVec, Instruction, Intrinsic,
-    Kind, List, Module, Result, Rewrite, Type, TypeKind, Value, Values,
+    Architecture, BinaryOp, Block, BlockData, Build, Builder, CastOp, Error, Function, Id, IndexVec, Instruction,
+    Intrinsic, Kind, List, Module, Result, Rewrite, Type, TypeKind, Value, Values,
 };
 
 use crate::Legality;
@@ -287,13 +287,23 @@ impl Expander<'_> {
             let operand = self.arena().operands[index];
             self.values().operands[index] = self.resolve(operand);
         }
-        let Some(result) = self.expand(kind, ty, flags) else {
+        let first_new = self.arena().count();
+        let may_be_idiom = self.optimize && (ty.is_vector() || has_changed && matches!(kind, Kind::Compare(..)));
+        let idiom = if may_be_idiom { self.expand_idiom(kind, ty, flags) } else { None };
+        let Some(result) = idiom.or_else(|| self.expand(kind, ty, flags)) else {
             if has_changed {
                 self.values()[value].kind = kind;
             }
             return self.keep_in_place(value, kind, block);
         };
         self.release_slots();
+        // An older value may be used where this instruction's operands are not defined.
+        if self.optimize
+            && result.index() >= first_new
+            && (ty.is_vector() || matches!(kind, Kind::Cast(CastOp::Bit, _)))
+        {
+            self.buffers.origins.insert(result, kind);
+        }
         if matches!(kind, Kind::Invoke(..)) && has_spare_bits(&self.module.types, ty) {
             self.unfinished_invoke = Some(value);
         }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use crate::constants::lane_of;
 use crate::expander::{Expander, Parts};
+use crate::idioms::{Excess, Idiom};
 use crate::parts::{Form, Layout, is_legal, register_of};
 
 /// For each lane of a register, a lane of the first or the second source, or `ANY_LANE`.
@@ -103,7 +104,7 @@ impl Expander<'_> {
         self.assemble(ty, &parts)
     }
 
-    fn offer_shuffle(&mut self, first: Value, second: Value, selection: &[u64]) -> Option<Value> {
+    pub(crate) fn offer_shuffle(&mut self, first: Value, second: Value, selection: &[u64]) -> Option<Value> {
         let start = List::append(&mut self.values().words, selection.iter().copied()).start;
         self.offer(Kind::Shuffle(first, second, start), self.ty(first))
     }
@@ -195,6 +196,18 @@ impl Expander<'_> {
         let ty = self.ty(vector);
         if ty.element() == element {
             return vector;
+        }
+        let (source, result) = (vector, ty.with_element(element));
+        let idiom = match (ty.element_bits() < element.bits(), filler) {
+            (true, Filler::Itself) => None,
+            (true, _) => Some(Idiom::Extend { source, ty: result, is_signed: filler == Filler::Sign }),
+            (false, Filler::Itself) => {
+                Some(Idiom::Narrow { source, ty: result, excess: Excess::Absent { is_signed: true } })
+            }
+            (false, _) => Some(Idiom::Narrow { source, ty: result, excess: Excess::Wraps }),
+        };
+        if let Some(resized) = idiom.and_then(|idiom| self.offer_idiom(idiom)) {
+            return resized;
         }
         let mut parts = self.parts(vector);
         while self.ty(parts[0]).element() != element {

@@ -148,6 +148,8 @@ impl Expander<'_> {
             }
             (AddressSpace, ..) => Some(self.retype(source, ty)),
             (_, Form::Scalarized, _) | (_, _, Form::Scalarized) => None,
+            (FloatExtend, ..) if from.element() != Type::BFLOAT => self.convert_to_wider(op, source, ty),
+            (FloatTruncate, ..) if ty.element() != Type::BFLOAT => self.convert_to_narrower(op, source, ty),
             _ if is_short_float(from.element()) || is_short_float(ty.element()) => None,
             (SignExtend, Form::Mask, _) => Some(self.spread(source, ty.element())),
             (ZeroExtend, Form::Mask, _) => {
@@ -160,8 +162,6 @@ impl Expander<'_> {
             }
             (SignExtend, ..) => Some(self.resize_lanes(source, ty.element(), Filler::Sign)),
             (ZeroExtend | Truncate, ..) => Some(self.resize_lanes(source, ty.element(), Filler::Zero)),
-            (FloatExtend, ..) => self.extend_floats(source, ty),
-            (FloatTruncate, ..) => self.truncate_floats(source, ty),
             (SignedToFloat | UnsignedToFloat, ..) => self.lanes_to_floats(op, source, ty),
             _ => self.lanes_to_integers(op, source, ty),
         };
@@ -184,27 +184,32 @@ impl Expander<'_> {
         })
     }
 
-    fn extend_floats(&mut self, source: Value, ty: Type) -> Option<Value> {
-        self.supports_cast(CastOp::FloatExtend, Type::F32, Type::F64).then(|| {
-            let (singles, mut doubles) = (self.parts(source), Parts::new());
+    /// A conversion to lanes of twice the width, if the target has it.
+    fn convert_to_wider(&mut self, op: CastOp, source: Value, ty: Type) -> Option<Value> {
+        let (from, register) = (self.ty(source), register_of(ty.element()));
+        (2 * from.element_bits() == ty.element_bits() && self.supports_cast(op, from, ty)).then(|| {
+            let (narrow, half, mut wide) = (self.parts(source), u64::from(register.lanes()), Parts::new());
             for index in 0..Layout::of(ty).count as usize {
-                let (register, start) = (singles[index / 2], 2 * (index as u64 % 2));
-                let low = self.permute(register, register, &[start, start + 1, ANY_LANE, ANY_LANE]);
-                doubles.push(self.keep(Kind::Cast(CastOp::FloatExtend, low), Type::V2F64));
+                let start = half * (index as u64 % 2);
+                let selection: Vec<u64> = (start..start + half).chain((0..half).map(|_| ANY_LANE)).collect();
+                let low = self.permute(narrow[index / 2], narrow[index / 2], &selection);
+                wide.push(self.keep(Kind::Cast(op, low), register));
             }
-            self.assemble(ty, &doubles)
+            self.assemble(ty, &wide)
         })
     }
 
-    fn truncate_floats(&mut self, source: Value, ty: Type) -> Option<Value> {
-        self.supports_cast(CastOp::FloatTruncate, Type::F64, Type::F32).then(|| {
-            let mut singles = Parts::new();
+    /// A conversion to lanes of half the width, if the target has it.
+    fn convert_to_narrower(&mut self, op: CastOp, source: Value, ty: Type) -> Option<Value> {
+        let (from, register) = (self.ty(source), register_of(ty.element()));
+        (from.element_bits() == 2 * ty.element_bits() && self.supports_cast(op, from, ty)).then(|| {
+            let (half, mut narrow) = (u64::from(register.lanes() / 2), Parts::new());
             for pair in self.parts(source).chunks(2) {
-                let halves: Parts =
-                    pair.iter().map(|&part| self.keep(Kind::Cast(CastOp::FloatTruncate, part), Type::V4F32)).collect();
-                singles.push(halves.get(1).map_or(halves[0], |&high| self.permute(halves[0], high, &[0, 1, 4, 5])));
+                let halves: Parts = pair.iter().map(|&part| self.keep(Kind::Cast(op, part), register)).collect();
+                let low_halves = (0..half).chain(2 * half..3 * half);
+                narrow.push(halves.get(1).map_or(halves[0], |&high| self.shuffle(halves[0], high, low_halves)));
             }
-            self.assemble(ty, &singles)
+            self.assemble(ty, &narrow)
         })
     }
 
@@ -228,6 +233,11 @@ impl Expander<'_> {
                 return Some(self.binary(BinaryOp::FloatAdd, high, low));
             }
         }
+        let fits_word = from.element_bits() + u32::from(!is_signed) <= 32;
+        if fits_word && ty.element() == Type::F64 && self.supports_cast(CastOp::SignedToFloat, Type::I32, ty) {
+            let words = self.resize(source, ty.with_element(Type::I32), is_signed);
+            return self.convert_to_wider(CastOp::SignedToFloat, words, ty);
+        }
         (is_narrower && ty.element() == Type::F64).then(|| {
             // With these upper bits, a `double` is 2^52 plus its lower ones. Flipping the sign adds 2^31.
             let bias = 0x4330_0000_0000_0000 | if is_signed { 1 << 31 } else { 0 };
@@ -243,6 +253,13 @@ impl Expander<'_> {
         let from = self.ty(source);
         if let Some(result) = self.cast_registers(op, source, ty) {
             return Some(result);
+        }
+        let fits_word = op == CastOp::FloatToSigned && ty.element_bits() <= 32
+            || op == CastOp::FloatToUnsigned && ty.element_bits() < 32;
+        if fits_word
+            && let Some(words) = self.convert_to_narrower(CastOp::FloatToSigned, source, ty.with_element(Type::I32))
+        {
+            return Some(self.resize(words, ty, false));
         }
         if ty.element_bits() > from.element_bits()
             || !self.supports_cast(CastOp::FloatToSigned, from, from.as_integer())
@@ -262,6 +279,12 @@ impl Expander<'_> {
     pub(crate) fn reduce(&mut self, op: BinaryOp, mut vector: Value, flags: InstructionFlags) -> Value {
         let is_in_order = matches!(op, BinaryOp::FloatAdd | BinaryOp::FloatMultiply)
             && !flags.contains(InstructionFlags::REASSOCIATE);
+        if Form::of(self.ty(vector)) == Form::Mask && matches!(op, BinaryOp::And | BinaryOp::Or) {
+            let predicate = if op == BinaryOp::And { Predicate::EQ } else { Predicate::NE };
+            if let Some(result) = self.compare_mask(predicate, vector, op == BinaryOp::And) {
+                return result;
+            }
+        }
         let mut left_over = Parts::new();
         while !is_in_order && Form::of(self.ty(vector)) != Form::Scalarized && self.ty(vector).lanes() > 1 {
             let (ty, lanes) = (self.ty(vector), self.ty(vector).lanes());

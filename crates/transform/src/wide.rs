@@ -74,13 +74,26 @@ impl Expander<'_> {
         self.wrap(ty, limbs)
     }
 
+    /// Both halves of a product, from one instruction if the target has it.
+    fn multiply_limbs(&mut self, left: Value, right: Value) -> (Value, Option<Value>) {
+        let operands = self.values().list([left, right]);
+        if [left, right].iter().all(|&factor| self.arena().unsigned(factor).is_none_or(|number| number > 1))
+            && let Some(product) = self.offer(Kind::Intrinsic(limpid_ir::Intrinsic::FullProduct, operands), Type::I128)
+        {
+            return (self.keep(Kind::Part(product, 0), Type::I64), Some(self.keep(Kind::Part(product, 1), Type::I64)));
+        }
+        (self.binary(BinaryOp::Multiply, left, right), Some(self.binary(BinaryOp::UnsignedMultiplyHigh, left, right)))
+    }
+
     /// Adds `factor * limb` to `sum`, and gives the limb that is carried out of it, if that is wanted.
     fn multiply_row(&mut self, sum: &mut [Value], factor: &[Value], limb: Value, wants_carry: bool) -> Value {
         let (top, mut carried) = (sum.len() - 1, self.integer(Type::I64, 0));
         for (index, (sum, &factor)) in sum.iter_mut().zip(factor).enumerate() {
             let has_high = wants_carry || index < top;
-            let mut low = self.binary(BinaryOp::Multiply, factor, limb);
-            let mut high = has_high.then(|| self.binary(BinaryOp::UnsignedMultiplyHigh, factor, limb));
+            let (mut low, mut high) = match has_high {
+                true => self.multiply_limbs(factor, limb),
+                false => (self.binary(BinaryOp::Multiply, factor, limb), None),
+            };
             for addend in [*sum, carried] {
                 low = self.binary(BinaryOp::Add, low, addend);
                 high = high.map(|high| {

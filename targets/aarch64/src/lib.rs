@@ -25,7 +25,7 @@ use limpid_machine::{
     STACK_ALIGN, VReg,
 };
 
-use limpid_transform::{Expander, NamedCall};
+use limpid_transform::{Expander, Idiom, NamedCall};
 use select::Matcher;
 
 pub struct AArch64;
@@ -41,6 +41,10 @@ impl Selector for AArch64 {
 
     fn expand_intrinsic(&self, _: Features, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
         intrinsics::expand(expander, call)
+    }
+
+    fn expand_idiom(&self, _: Features, expander: &mut Expander, idiom: Idiom) -> Option<Value> {
+        intrinsics::idioms::expand(expander, idiom)
     }
 
     fn long_double(&self) -> FloatFormat {

@@ -4,7 +4,7 @@
 //! spill slot or an address. An immediate or condition comes just before it.
 
 use limpid_machine::table::*;
-use limpid_machine::{generic, opcode_table};
+use limpid_machine::{Opcode, Role, generic, opcode_table};
 
 use crate::registers::{RAX, RBX, RCX, RDX};
 
@@ -48,6 +48,13 @@ pub enum Encoding {
     Carried,
     /// The encoder has a case for it.
     Special,
+}
+
+/// Whether one of this table's instructions overwrites its first source.
+#[inline]
+pub fn ties_result(opcode: Opcode) -> bool {
+    let constraints = OPCODES[usize::from(opcode.0) - generic::OPCODES.len()].constraints;
+    constraints.first().is_some_and(|result| result.role == Role::TiedDef)
 }
 
 use Encoding::*;
@@ -182,12 +189,11 @@ opcode_table! {
     SQRTP [DEF, ANY] [] => Register(Packed, 0x0f51);
     ADDP [TIED, USE, ANY] [COMMUTES] => Register(Packed, 0x0f58);
     MULP [TIED, USE, ANY] [COMMUTES] => Register(Packed, 0x0f59);
-    /// The size is that of the source's lanes.
-    CVTP2P [DEF, ANY] [] => Register(Packed, 0x0f5a);
     SUBP [TIED, USE, ANY] [] => Register(Packed, 0x0f5c);
     DIVP [TIED, USE, ANY] [] => Register(Packed, 0x0f5e);
+    MINP [TIED, USE, ANY] [] => Register(Packed, 0x0f5d);
+    MAXP [TIED, USE, ANY] [] => Register(Packed, 0x0f5f);
     CMPP [TIED, USE, OTHER, ANY] [] => Register(Packed, 0x0fc2);
-    CVTDQ2PS [DEF, ANY] [] => Register(Fixed(0), 0x0f5b);
     CVTTPS2DQ [DEF, ANY] [] => Register(Fixed(0xf3), 0x0f5b);
     SHUFPS [TIED, USE, OTHER, ANY] [] => Register(Fixed(0), 0x0fc6);
     PSHUFD [DEF, OTHER, ANY] [] => Register(Fixed(0x66), 0x0f70);

@@ -7,6 +7,7 @@ mod hardening;
 mod intrinsics;
 mod linking;
 mod programs;
+mod vectors;
 
 use std::ffi::OsStr;
 use std::fs;

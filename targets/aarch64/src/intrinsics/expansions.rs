@@ -5,7 +5,7 @@ use limpid_transform::{Expander, Parts};
 
 use super::{Call, Form, Size};
 
-const WHOLE: u32 = 1 << 30;
+pub const WHOLE: u32 = 1 << 30;
 
 pub fn binary(ir: &mut Expander, call: Call, op: BinaryOp) -> Value {
     ir.binary(op, call.operands[0], call.operands[1])

@@ -4,6 +4,7 @@
 //! works out the whole instruction but for the registers. A scalar is worked on as the lowest lane of a vector.
 
 mod expansions;
+pub(crate) mod idioms;
 mod table;
 
 use std::sync::LazyLock;

@@ -5,7 +5,7 @@
 use limpid_machine::{Encoder, MachineInstruction, Operand};
 
 use super::form::{Form, Target, number};
-use crate::opcodes::NATIVE_BYTES;
+use crate::opcodes::{Encoding, NATIVE_BYTES, Width};
 
 /// An instruction's prefix, opcode, and which operand goes in which field. The first goes in `reg` unless it says
 /// otherwise.
@@ -35,6 +35,8 @@ impl Code {
     /// Its form with memory does something else.
     pub const NO_MEMORY: Code = Code(1 << 24);
     const DIGIT: Code = Code(1 << 25);
+    /// The immediate names the register of the third operand.
+    pub const FOUR_REGISTERS: Code = Code(1 << 26 | Code::IMMEDIATE.0);
 
     /// From the bytes as the manuals list them, with the mandatory prefix first: `0x66_0f38_00`.
     pub const fn of(bytes: u32) -> Code {
@@ -51,8 +53,12 @@ impl Code {
         Code(self.0 | other.0)
     }
 
+    pub const fn widened(self, is_wide: bool) -> Code {
+        if is_wide { self.with(Code::WIDE) } else { self }
+    }
+
     pub const fn has(self, flag: Code) -> bool {
-        self.0 & flag.0 != 0
+        self.0 & flag.0 == flag.0
     }
 
     /// The `reg` field extends the opcode.
@@ -82,13 +88,15 @@ pub fn instruction(instruction: &MachineInstruction, operands: &[Operand], encod
     if instruction.opcode == NATIVE_BYTES {
         return encoder.text.bytes.extend_from_slice(&code.0.to_be_bytes()[4 - usize::from(instruction.size)..]);
     }
+    let immediate =
+        if code.has(Code::FOUR_REGISTERS) { i32::from(number(operands[2])) << 4 } else { carried[1].immediate() };
     let form = Form {
         prefix: PREFIXES[code.field(Code::PREFIX, 2)],
         is_wide: code.has(Code::WIDE),
         opcode: ESCAPES[code.field(Code::ESCAPE, 2)] << 8 | code.0 & 0xff,
         has_byte_register: false,
         has_byte_target: code.has(Code::BYTE_SOURCE),
-        immediate: (code.has(Code::IMMEDIATE).into(), carried[1].immediate()),
+        immediate: (code.has(Code::IMMEDIATE).into(), immediate),
     };
     let (register, target) = match (code.field(Code::REGISTER, 3), &carried[2..]) {
         (digit, []) => (digit as u8, Target::Register(number(operands[0]))),
@@ -104,4 +112,20 @@ pub fn instruction(instruction: &MachineInstruction, operands: &[Operand], encod
         encoder.text.bytes.push(0x66);
     }
     form.emit(encoder, register, target);
+}
+
+/// The VEX form of a row that ties its result, which selection asks for by leaving the result untied.
+pub fn untied(encoding: Encoding, size: u8, operands: &[Operand], encoder: &mut Encoder) {
+    let (result, first, lane) = (number(operands[0]), number(operands[1]), size.ilog2());
+    let form = match encoding {
+        Encoding::Register(width, opcode) => Form::new(width, size, opcode),
+        Encoding::Lanes(opcodes) => Form::new(Width::Fixed(0x66), size, 0x0f00 | u32::from(opcodes[lane as usize])),
+        Encoding::LaneShift(_) => Form::new(Width::Fixed(0x66), size, 0x0f70 + lane),
+        _ => unreachable!("only the rows for vector registers have a VEX form"),
+    };
+    let form = if let Operand::Immediate(value) = operands[2] { form.with_immediate(1, value) } else { form };
+    match encoding {
+        Encoding::LaneShift(digit) => form.emit_extended(encoder, digit, result, Target::Register(first)),
+        _ => form.emit_extended(encoder, result, first, Target::last_of(operands)),
+    }
 }

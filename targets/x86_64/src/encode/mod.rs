@@ -10,7 +10,7 @@ mod tests;
 use form::{Form, Target, emit_arithmetic_immediate, number};
 use limpid_machine::{Branch, Encoder, MachineInstruction, Operand, Role, generic};
 
-use crate::opcodes::{ENCODINGS, Encoding, Width};
+use crate::opcodes::{ENCODINGS, Encoding, Width, ties_result};
 use crate::registers::Condition;
 
 pub use frame::frame_pointer_depth;
@@ -26,6 +26,13 @@ pub fn instruction(instruction: &MachineInstruction, encoder: &mut Encoder) {
     let after_first = operands.get(1 + usize::from(is_tied)..).unwrap_or_default();
     let lane = size.max(1).ilog2() as usize;
     match ENCODINGS[row] {
+        encoding
+            if !is_tied
+                && ties_result(instruction.opcode)
+                && matches!(operands[0], Operand::Register { role: Role::Def, .. }) =>
+        {
+            carried::untied(encoding, size, operands, encoder)
+        }
         Encoding::Register(width, opcode) => {
             let form = match after_first[0] {
                 Operand::Immediate(value) => Form::new(width, size, opcode).with_immediate(1, value),

@@ -4,6 +4,7 @@
 //! instruction is repeated for each part of a wider vector.
 
 mod expansions;
+pub(crate) mod idioms;
 mod permutations;
 mod table;
 

@@ -11,6 +11,7 @@ use super::permutations::*;
 use super::{Builder, Native, Recipe, Row, Shape};
 use crate::encode::carried::Code;
 use crate::registers::{Condition, RAX, RCX, RDX};
+use crate::select::VCVTPS2PH;
 
 const LEFT: BinaryOp = BinaryOp::ShiftLeft;
 const RIGHT: BinaryOp = BinaryOp::ShiftRight;
@@ -221,7 +222,7 @@ pub(super) static ROWS: &[Row] = &[
     row("sse2.cvtsd2si64", &[I64], &[PD], unary_with(0xf20f2d, WIDE)),
     row("sse2.cvttsd2si", &[I32], &[PD], unary(0xf20f2c)),
     row("sse2.cvttsd2si64", &[I64], &[PD], unary_with(0xf20f2c, WIDE)),
-    row("vcvtps2ph.128 vcvtps2ph.256", &[XW], &[PS, WIDE_BYTE], Native::Unary(TO_HALVES)),
+    row("vcvtps2ph.128 vcvtps2ph.256", &[XW], &[PS, WIDE_BYTE], Native::Unary(VCVTPS2PH)),
 
     // Comparisons and tests.
     row("sse.cmp.ps avx.cmp.ps.256", &[PS], &[PS, PS, PREDICATE], Native::Compare(Code::of(0x0fc2))),
@@ -437,7 +438,6 @@ const K16: Shape = Mask(Type::I16);
 const K32: Shape = Mask(Type::I32);
 const K64: Shape = Mask(Type::I64);
 const WIDE_SCALE: Shape = Exactly(OneOf(Type::I32, &[1, 2, 4, 8]));
-const TO_HALVES: Code = Code::of(0x660f3a1d).with(VEX).with(IMMEDIATE).with(Code::REVERSED).with(Code::NO_MEMORY);
 const COMPRESS: &str = "avx512.mask.compress avx512.mask.compress avx512.mask.compress";
 const EXPAND: &str = "avx512.mask.expand avx512.mask.expand avx512.mask.expand";
 const FUSED: Builder = |ir, all, ty| ir.emit(Kind::Ternary(TernaryOp::FusedMultiplyAdd, all[0], all[1], all[2]), ty);

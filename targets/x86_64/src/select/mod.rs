@@ -4,8 +4,10 @@ mod condition;
 mod float;
 mod integer;
 mod intrinsic;
+mod lanes;
 mod memory;
 mod native;
+mod products;
 mod shuffle;
 mod vector;
 mod x87;
@@ -19,8 +21,9 @@ use limpid_ir::{
 use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector};
 use limpid_machine::{Address, MachineInstruction, Opcode, Operand, Operands, RegisterSet, VReg};
 
-use limpid_transform::{Expander, NamedCall};
+use limpid_transform::{Expander, Idiom, NamedCall};
 
+pub(crate) use self::float::VCVTPS2PH;
 use crate::opcodes::*;
 use crate::{X86_64, abi, features};
 
@@ -112,6 +115,12 @@ impl Select<'_, '_> {
                 self.select_native(value, &self.0.values[operands])
             }
             Kind::Intrinsic(Intrinsic::SignBits, operands) => self.select_sign_bits(value, self.values[operands][0]),
+            Kind::Intrinsic(Intrinsic::FullProduct, operands) => {
+                self.select_full_product(value, &self.0.values[operands])
+            }
+            Kind::Ternary(TernaryOp::FusedMultiplyAdd, left, right, addend) => {
+                self.select_fused(value, [left, right, addend])
+            }
             Kind::ExtractElement(vector, index) => self.select_extract(value, vector, index),
             Kind::Cast(op, source) if ty == Type::F80 || self.ty(source) == Type::F80 => {
                 self.select_x87_cast(value, op, source)
@@ -173,6 +182,7 @@ impl Selector for X86_64 {
         let is_sse_float = |ty: Type| matches!(ty, Type::F32 | Type::F64);
         match *kind {
             _ if ty.is_vector() => vector::supports(features, values, kind, ty),
+            _ if float::supports(features, values, kind, ty) => true,
             Kind::Unary(FloatNegate | FloatAbsolute | SquareRoot, _) => ty == Type::F80,
             Kind::Unary(Floor | Ceiling | RoundToZero | RoundInexact | RoundQuietly | RoundEven, _) => {
                 is_sse_float(ty) && features.has(features::SSE41)
@@ -198,7 +208,7 @@ impl Selector for X86_64 {
             Kind::Atomic { op: AtomicOp::Exchange | AtomicOp::Add | AtomicOp::Subtract, .. } => {
                 ty.is_integer_or_pointer() && ty.bits() <= 64
             }
-            Kind::Intrinsic(Intrinsic::SignBits, _) => true,
+            Kind::Intrinsic(Intrinsic::SignBits | Intrinsic::FullProduct, _) => true,
             Kind::CompareExchange { .. } => features.has(features::CX16),
             _ => false,
         }
@@ -206,6 +216,10 @@ impl Selector for X86_64 {
 
     fn expand_intrinsic(&self, features: Features, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
         crate::intrinsics::expand(features, expander, call)
+    }
+
+    fn expand_idiom(&self, features: Features, expander: &mut Expander, idiom: Idiom) -> Option<Value> {
+        crate::intrinsics::idioms::expand(features, expander, idiom)
     }
 
     fn long_double(&self) -> FloatFormat {

@@ -52,14 +52,38 @@ impl Select<'_, '_> {
         if self.has(features::AVX) && !code.has(Code::LEGACY) { code.with(Code::VEX) } else { code }
     }
 
-    /// Emits an instruction that overwrites its first source unless it has a VEX prefix.
-    pub fn emit_binary(&mut self, code: Code, result: VReg, [left, right]: [Value; 2], immediate: i32) {
-        let (code, role) = match self.preferred(code) {
-            code if code.has(Code::VEX) => (code.extra(1), Role::Def),
-            code => (code, Role::TiedDef),
-        };
-        let left = self.register(left);
-        self.emit_carried(code, (with_role(result, role), left), immediate, right);
+    /// The form of an instruction that overwrites its first source unless it has a VEX prefix, and its result.
+    fn binary_form(&self, code: Code, result: VReg) -> (Code, Operand) {
+        match self.preferred(code) {
+            code if code.has(Code::VEX) => (code.extra(1), with_role(result, Role::Def)),
+            code => (code, with_role(result, Role::TiedDef)),
+        }
+    }
+
+    fn emit_binary(&mut self, code: Code, result: VReg, [left, right]: [Value; 2], immediate: i32) {
+        let ((code, result), left) = (self.binary_form(code, result), self.register(left));
+        self.emit_carried(code, (result, left), immediate, right);
+    }
+
+    /// The vector that an instruction of two sources gives. Selection uses this for those that came after SSE2.
+    pub fn carried(&mut self, code: Code, sources: [Value; 2], immediate: i32) -> VReg {
+        let result = self.temporary(Type::V2I64);
+        self.emit_binary(code, result, sources, immediate);
+        result
+    }
+
+    pub fn carried_on_registers(&mut self, code: Code, [left, right]: [VReg; 2], immediate: i32) -> VReg {
+        let result = self.temporary(Type::V2I64);
+        let (code, defined) = self.binary_form(code, result);
+        self.emit(NATIVE, 0, (defined, left, code.0 as i32, immediate, right));
+        result
+    }
+
+    /// The same for an instruction of one source.
+    pub fn carried_unary(&mut self, code: Code, source: Value, immediate: i32) -> VReg {
+        let result = self.temporary(Type::V2I64);
+        self.emit_carried(self.preferred(code), with_role(result, Role::Def), immediate, source);
+        result
     }
 
     pub fn select_native(&mut self, value: Value, operands: &[Value]) {

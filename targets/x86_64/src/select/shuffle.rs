@@ -1,12 +1,17 @@
-//! Recognises the shuffles that SSE2 does in a few instructions.
+//! Recognises the shuffles that take only a few instructions.
 
 use limpid_ir::{ANY_LANE, Type, Value, Values};
 use limpid_lower::{Constant, Features};
-use limpid_machine::{Opcode, VReg};
+use limpid_machine::{Opcode, Role, VReg};
 
 use super::Select;
+use super::native::with_role;
+use crate::encode::carried::Code;
 use crate::features;
 use crate::opcodes::*;
+
+const PALIGNR: Code = Code::of(0x660f3a0f).with(Code::IMMEDIATE);
+const PBLENDW: Code = Code::of(0x660f3a0e).with(Code::IMMEDIATE);
 
 /// For each lane of the result, one of the two sources' lanes, unless any will do.
 type Mask<const LANES: usize> = [Option<u8>; LANES];
@@ -43,7 +48,19 @@ pub enum Shuffle {
         mask: Mask<8>,
         source: usize,
     },
-    /// Any choice of bytes, with SSSE3.
+    /// The upper bytes of the first source, from this one on, then the lower ones of the second. Needs SSSE3.
+    Align {
+        start: u8,
+        sources: [usize; 2],
+    },
+    /// Each 16-bit lane from the source that its bit names. Needs SSE4.1.
+    Blend(u8),
+    /// The lowest lane of this size in every lane. Needs AVX2.
+    Broadcast {
+        size: u8,
+        source: usize,
+    },
+    /// Any choice of bytes, and zeros in place of none. Needs SSSE3.
     Bytes(Mask<16>),
 }
 
@@ -75,7 +92,40 @@ impl Shuffle {
             })
         });
         let is_zero = sources.map(|source| values.register_bits(source) == Some(0));
-        Shuffle::of_bytes(&bytes, is_zero).or(features.has(features::SSSE3).then_some(Shuffle::Bytes(bytes)))
+        let basic = Shuffle::of_bytes(&bytes, is_zero);
+        let is_one_source =
+            bytes.iter().flatten().all(|&byte| byte < 16) || bytes.iter().flatten().all(|&byte| byte >= 16);
+        match basic {
+            _ if !features.has(features::SSSE3) => basic,
+            Some(Shuffle::Identity(_) | Shuffle::Interleave { .. } | Shuffle::Shift { .. }) => basic,
+            Some(Shuffle::Words(_)) if is_one_source => basic,
+            Some(Shuffle::Splat { size, lane: 0, source }) if features.has(features::AVX2) => {
+                Some(Shuffle::Broadcast { size, source })
+            }
+            _ if let Some(later) = Shuffle::of_later_extensions(features, &bytes) => Some(later),
+            Some(_) if !is_one_source => basic,
+            _ => {
+                // A lookup gives zeros for nothing.
+                let is_needed = |&byte: &u8| !is_zero[usize::from(byte / 16)];
+                let needed = bytes.map(|byte| byte.filter(is_needed));
+                Some(Shuffle::Bytes(if needed == [None; 16] { bytes } else { needed }))
+            }
+        }
+    }
+
+    fn of_later_extensions(features: Features, bytes: &Mask<16>) -> Option<Shuffle> {
+        let defined = || (0u8..).zip(bytes).filter_map(|(position, byte)| Some((position, (*byte)?)));
+        if let Some(words) = widen::<8>(bytes).filter(|_| features.has(features::SSE41))
+            && defined().all(|(position, byte)| byte % 16 == position)
+        {
+            return Some(Shuffle::Blend((0..).zip(words).map(|(lane, word)| (word.unwrap_or(0) / 8) << lane).sum()));
+        }
+        let start = defined().next().map(|(position, byte)| (byte + 16 - position) % 16)?;
+        let is_from = |sources: &[usize; 2]| {
+            let source = |place: u8| 16 * sources[usize::from(place / 16)] as u8 + place % 16;
+            defined().all(|(position, byte)| byte == source(start + position))
+        };
+        [[0, 0], [1, 1], [0, 1], [1, 0]].into_iter().find(is_from).map(|sources| Shuffle::Align { start, sources })
     }
 
     pub fn of_words(mask: Mask<4>) -> Shuffle {
@@ -188,6 +238,20 @@ impl Select<'_, '_> {
                     .into_iter()
                     .filter(|step| step.1 != selector(&[None; 4]))
                     .fold(source, |source, (opcode, lanes)| self.vector(opcode, 2, (lanes, source)))
+            }
+            Shuffle::Align { start, sources } => {
+                let [low, high] = sources.map(|source| register_of(self, source));
+                self.carried_on_registers(PALIGNR, [high, low], start.into())
+            }
+            Shuffle::Blend(choices) => {
+                let sources = [0, 1].map(|source| register_of(self, source));
+                self.carried_on_registers(PBLENDW, sources, choices.into())
+            }
+            Shuffle::Broadcast { size, source } => {
+                let (result, source) = (self.temporary(Type::V2I64), register_of(self, source));
+                let code = Code::of(0x660f3877 + u32::from(size)).with(Code::VEX);
+                self.emit(NATIVE, 0, (with_role(result, Role::Def), code.0 as i32, 0, source));
+                result
             }
             Shuffle::Bytes(mask) => {
                 const CLEARED: u8 = 0x80;
