@@ -13,6 +13,7 @@ mod expression;
 mod function;
 mod globals;
 mod lists;
+mod macros;
 mod nodes;
 mod prepare;
 mod sections;

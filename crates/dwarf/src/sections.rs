@@ -6,9 +6,10 @@ use limpid_machine::{Blob, InfoSection, RelocationKind, Symbol};
 
 use crate::bytes::{BlobWriter, encoding_error, push_relocated};
 use crate::lists;
+use crate::macros::Macros;
 use crate::tree::Tree;
 
-pub fn write(mut tree: Tree, location_lists: Blob, mut range_lists: Blob) -> Result<Vec<(InfoSection, Blob)>> {
+pub fn write(mut tree: Tree, location_lists: Blob, mut range_lists: Blob, mut macros: Macros) -> Result<Vec<(InfoSection, Blob)>> {
     let version = tree.version;
     let (mut lines, mut line_strings) = (DebugLine(BlobWriter::default()), DebugLineStr(BlobWriter::default()));
     for unit in tree.units.ids() {
@@ -16,11 +17,12 @@ pub fn write(mut tree: Tree, location_lists: Blob, mut range_lists: Blob) -> Res
             tree.set_unit_ranges(unit, range_lists.bytes.len());
             lists::push_unit_ranges(&mut range_lists, version, &tree.units[unit].functions);
         }
-        if tree.uses_lines(unit) {
+        if tree.uses_lines(unit) || macros.describes(unit) {
             let (program, unused) = (&tree.units[unit].lines, &mut StringTable::default());
             let offset = program.write(&mut lines, version.encoding(), &mut tree.line_strings, unused);
             let (root, offset) = (tree.units[unit].root, offset.map_err(encoding_error)?);
             tree.set_section_offset(root, gimli::DW_AT_stmt_list, InfoSection::Line, offset.0);
+            macros.set_line_table(unit, offset.0);
         }
     }
     tree.line_strings.write(&mut line_strings).map_err(encoding_error)?;
@@ -32,6 +34,7 @@ pub fn write(mut tree: Tree, location_lists: Blob, mut range_lists: Blob) -> Res
         (InfoSection::Info, encoded.info),
         (InfoSection::Line, lines.0.blob),
         (InfoSection::LineStrings, line_strings.0.blob),
+        (InfoSection::Macros, macros.section),
         (InfoSection::Strings, Blob { bytes: tree.strings, relocations: Vec::new() }),
     ];
     sections.extend(lists::end_section(version, location_lists).map(|blob| (version.location_section(), blob)));

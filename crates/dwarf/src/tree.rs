@@ -54,7 +54,7 @@ pub struct Tree<'a> {
 }
 
 /// DWARF's strings end at a null byte.
-fn up_to_null(text: &[u8]) -> &[u8] {
+pub fn up_to_null(text: &[u8]) -> &[u8] {
     memchr::memchr(0, text).map_or(text, |end| &text[..end])
 }
 

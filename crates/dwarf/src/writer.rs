@@ -14,6 +14,7 @@ use limpid_ir::{Error, GlobalId, List, Module, NodeId, Result};
 use limpid_machine::{Blob, Description, InfoSection};
 use smallvec::SmallVec;
 
+use crate::macros::Macros;
 use crate::nodes::{is_fully_described, scope_of, stated_tag};
 use crate::survey::Survey;
 use crate::tree::{Entry, Tree, UnitIndex};
@@ -27,6 +28,7 @@ pub struct DebugWriter<'a> {
     pub(crate) survey: Survey,
     pub(crate) location_lists: Blob,
     pub(crate) range_lists: Blob,
+    macros: Macros,
     /// The entry that describes each node. For the nodes of a function that is inlined, it is the abstract one.
     pub(crate) entries: HashMap<NodeId, Entry>,
     /// Every unit has its own entry for a namespace. Types are shared.
@@ -57,6 +59,7 @@ impl<'a> DebugWriter<'a> {
             survey: Survey::default(),
             location_lists: lists::begin_section(version),
             range_lists: lists::begin_section(version),
+            macros: Macros::default(),
             entries: HashMap::new(),
             namespaces: HashMap::new(),
             units: HashMap::new(),
@@ -79,7 +82,7 @@ impl<'a> DebugWriter<'a> {
     /// The finished sections. None is empty.
     pub fn finish(mut self) -> Result<Vec<(InfoSection, Blob)>> {
         self.describe_pending()?;
-        sections::write(self.tree, self.location_lists, self.range_lists)
+        sections::write(self.tree, self.location_lists, self.range_lists, self.macros)
     }
 
     fn add_units(&mut self) -> Result<()> {
@@ -88,9 +91,7 @@ impl<'a> DebugWriter<'a> {
         let units: Vec<_> = nodes.filter_map(|node| Some((node, self.unit(node)?))).collect();
         let attached = self.attached_globals();
         for (node, unit) in units.into_iter().filter(|unit| unit.0.number(Key::EmissionKind) == emission::FULL) {
-            if node.children(Key::Macros).next().is_some() {
-                return Err(Error::at(node.offset(), "debug information for macros is not supported"));
-            }
+            self.macros.add_unit(&mut self.tree, unit)?;
             self.add_global_variables(node, unit, &attached)?;
             let retained = node.children(Key::RetainedTypes).filter(|retained| retained.kind().is_type());
             for declaration in node.children(Key::Enums).chain(retained).chain(node.children(Key::Imports)) {

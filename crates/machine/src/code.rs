@@ -35,6 +35,7 @@ pub enum InfoSection {
     Info,
     Line,
     LineStrings,
+    Macros,
     Strings,
     /// DWARF 4's location lists; likewise `Ranges`.
     Locations,

@@ -50,6 +50,26 @@ fn gdb_prints_cxx_values() {
 }
 
 #[test]
+fn gdb_expands_the_macros_that_are_defined_at_a_stop() {
+    let folder = Folder::new();
+    folder.write("twice.h", "#define TWICE(x) (2 * (x))\n#define GONE 1\n");
+    folder.write("first.c", "#define SEVEN 1\nvoid probe(void) {}\n");
+    folder.write(
+        "main.c",
+        "#include \"twice.h\"\n#undef GONE\n#define SEVEN 7\nvoid probe(void);\nint main(void) { probe(); }\n",
+    );
+    folder.write("empty.c", "#define SEVEN 2\n");
+    for version in ["-gdwarf-4", "-gdwarf-5"] {
+        // Joined, they are one module with several units.
+        folder.command("clang-22", "-fdebug-macro -c -emit-llvm first.c empty.c main.c").arg(version).succeed();
+        folder.command("llvm-link-22", "first.bc empty.bc main.bc -o all.bc").succeed();
+        folder.limpid("cc all.bc -o program").succeed();
+        let answers = folder.debug("gdb", "program", &["p TWICE(SEVEN)", "p GONE", "down", "p SEVEN"]);
+        assert_eq!(answers, "14\n1\nNo symbol \"GONE\" in current context.\n", "{version}");
+    }
+}
+
+#[test]
 fn valgrind_and_addr2line_find_inlined_frames() {
     for debug in ["-gdwarf-4", "-gdwarf-4 -gline-tables-only -ffunction-sections -Wl,--gc-sections"] {
         let frames = agreed(&format!("-O2 -no-pie {debug}"), |folder| {

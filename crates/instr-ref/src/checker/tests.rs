@@ -33,6 +33,7 @@ static TARGET: Description = Description {
     function_align: Align::BYTE,
     loop_align: Align::BYTE,
     instruction_align: Align::BYTE,
+    syntax: &limpid_x86_64::X86_64,
 };
 
 /// The variable `!1` has sixteen bytes, so that any value fits.

@@ -71,6 +71,7 @@ fn info_name(section: InfoSection) -> &'static str {
         InfoSection::Info => ".debug_info",
         InfoSection::Line => ".debug_line",
         InfoSection::LineStrings => ".debug_line_str",
+        InfoSection::Macros => ".debug_macro",
         InfoSection::Strings => ".debug_str",
         InfoSection::Locations => ".debug_loc",
         InfoSection::LocationLists => ".debug_loclists",
