@@ -3,7 +3,6 @@
 //! DWARF 4 gets the GNU extension from which version 5's section was made. The two differ only in their numbers.
 
 use gimli::constants as dwarf;
-use gimli::write::FileId;
 use hashbrown::HashMap;
 use limpid_ir::metadata::{Key, Node, NodeKind};
 use limpid_ir::{Error, Result, limits};
@@ -20,7 +19,7 @@ const MOST_RECORDS: usize = 1 << 22;
 
 enum Record<'a> {
     Macro(Node<'a>),
-    Enter { line: u64, file: FileId },
+    Enter { line: u64, file: u64 },
     Leave,
 }
 
@@ -45,8 +44,6 @@ impl Macros {
         self.line_tables.insert(unit, out.relocations.len());
         push_relocated(out, RelocationKind::Absolute32, Symbol::Section(InfoSection::Line), 0);
 
-        let files = tree.line_program(unit).files().map(|(file, ..)| file);
-        let numbers: HashMap<FileId, u64> = files.zip(version.choose(0, 1)..).collect();
         let out = &mut out.bytes;
         for record in records {
             match record {
@@ -54,7 +51,7 @@ impl Macros {
                 Record::Enter { line, file } => {
                     out.push(dwarf::DW_MACRO_start_file.0);
                     push_unsigned(out, line);
-                    push_unsigned(out, numbers[&file]);
+                    push_unsigned(out, file);
                 }
                 Record::Leave => out.push(dwarf::DW_MACRO_end_file.0),
             }
@@ -88,7 +85,7 @@ fn records<'a>(tree: &mut Tree<'a>, unit: UnitIndex) -> Result<Vec<Record<'a>>> 
         match node.kind() {
             NodeKind::Macro => records.push(Record::Macro(node)),
             NodeKind::MacroFile => {
-                let file = tree.file(unit, node.child(Key::File));
+                let (_, file) = tree.file(unit, node.child(Key::File));
                 records.push(Record::Enter { line: node.number(Key::Line), file });
                 open.push(node.children(Key::Nodes));
             }

@@ -34,6 +34,7 @@ fn decoded(function: &mut MachineFunction, opcode: Opcode, size: u8, operands: i
                 limpid_machine::UnwindRule::Frame(base, offset) => write!(line, " <cfa {}{offset:+}>", name(base)),
                 limpid_machine::UnwindRule::Saved(saved, offset) => write!(line, " <{} at {offset}>", name(saved)),
                 limpid_machine::UnwindRule::Restored(restored) => write!(line, " <{} back>", name(restored)),
+                limpid_machine::UnwindRule::ToggleSigning => write!(line, " <signing toggles>"),
             }
             .unwrap();
         }
