@@ -9,7 +9,12 @@ use crate::lists;
 use crate::macros::Macros;
 use crate::tree::Tree;
 
-pub fn write(mut tree: Tree, location_lists: Blob, mut range_lists: Blob, mut macros: Macros) -> Result<Vec<(InfoSection, Blob)>> {
+pub fn write(
+    mut tree: Tree,
+    location_lists: Blob,
+    mut range_lists: Blob,
+    mut macros: Macros,
+) -> Result<Vec<(InfoSection, Blob)>> {
     let version = tree.version;
     let (mut lines, mut line_strings) = (DebugLine(BlobWriter::default()), DebugLineStr(BlobWriter::default()));
     for unit in tree.units.ids() {

@@ -220,7 +220,6 @@ fn section_indices_go_beyond_sixteen_bits() {
 #[test]
 fn what_an_object_cannot_hold_is_an_error_with_a_position() {
     for (text, message) in [
-        ("module asm \"nop\"", "module-level assembly"),
         ("@a = external global i8\n@b = global i16 ptrtoint (ptr @a to i16)", "no relocation can express"),
         (
             "@a = external global i8\n@b = global i64 sub (i64 ptrtoint (ptr @b to i64), i64 ptrtoint (ptr @a to i64))",

@@ -82,9 +82,6 @@ impl BodyBuilder<'_> {
         let tail = if let CallForm::Plain(tail) = form { tail } else { TailKind::None };
         let arguments = List::since(first_attribute, &self.values.argument_attributes);
         let mut info = CallInfo { convention, tail, flags, result, arguments, fixed_arguments };
-        if tail == TailKind::Required && self.module.header(self.function.id).signature.is_variadic {
-            return Err(unsupported(self.state.start, "a musttail call that forwards variable arguments"));
-        }
         match self.values.kind(callee) {
             Kind::Global(function, 0) => self.inherit_attributes(function, ty, &mut info),
             Kind::Assembly(_) => {}
