@@ -548,7 +548,7 @@ fn used_saves(module: &Module, function: &Function, graph: &Graph<Block>) -> Res
     for (suspend, _, arguments) in intrinsics(module, function, graph).filter(|call| call.1 == Intrinsic::Suspend) {
         let is_save =
             Intrinsic::called_by(module, values, arguments[0]).is_some_and(|called| called.0 == Intrinsic::Save);
-        if !values.kind(arguments[0]).is_constant() && !(is_save && saves.insert(arguments[0])) {
+        if !(values.kind(arguments[0]).is_constant() || is_save && saves.insert(arguments[0])) {
             return Err(Error::at(values[suspend].offset, "a suspend needs an 'llvm.coro.save' of its own, or none"));
         }
     }

@@ -168,13 +168,11 @@ impl Writer<'_> {
             // The result of an invoke exists from here on.
             [from]
                 if let from = self.funclet.blocks[from]
-                    && let Some(last) = source.terminator(from) =>
+                    && let Some(last) = source.terminator(from)
+                    && (source.successors(from)[0].target == block
+                        || matches!(source.values.kind(last), Kind::CallBranch(..))) =>
             {
-                if source.successors(from)[0].target == block
-                    || matches!(source.values.kind(last), Kind::CallBranch(..))
-                {
-                    self.note_definition(last);
-                }
+                self.note_definition(last);
             }
             _ => {}
         }
