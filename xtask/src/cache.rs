@@ -60,7 +60,8 @@ impl Key {
 
     /// The entry's folder. If there is none yet, `fill` is given an empty one to make it in.
     pub fn folder(self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        let cache = subfolder(target_directory()?, "xtask-cache")?;
+        // Paths of entries go into other keys, and checkouts may share the folder through a link.
+        let cache = subfolder(target_directory()?, "xtask-cache")?.canonicalize()?;
         let hash: String = self.hasher.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect();
         let entry = cache.join(format!("{}-{hash}", self.label));
         if !entry.exists() {
