@@ -159,10 +159,13 @@ impl Expander<'_> {
     /// Leaves one bit of each lane, a different one for each lane of a word, and sums the lanes by a multiplication.
     fn gather_mask(&mut self, mask: Value, count: usize) -> Parts {
         let (lanes, registers) = (self.ty(mask).lanes(), self.held_parts(mask));
-        if let Some(words) = self.gather_registers(mask, Type::I64, count) {
+        let register = self.ty(registers[0]);
+        if let Some(mut words) = self.gather_registers(mask, Type::I64, count) {
+            if !lanes.is_multiple_of(register.lanes()) {
+                words[count - 1] = self.keep_low_bits(words[count - 1], lanes % LIMB_BITS);
+            }
             return words;
         }
-        let register = self.ty(registers[0]);
         let (width, bits) = (register.lanes() / 2, register.element_bits());
         let mut words = Parts::from_elem(self.integer(Type::I64, 0), count);
         for (first, part) in (0..).step_by(register.lanes() as usize).zip(registers) {

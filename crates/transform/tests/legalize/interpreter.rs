@@ -294,12 +294,18 @@ impl Machine<'_> {
 
     fn intrinsic(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Lanes {
         use Intrinsic::*;
-        let pair = [operands[0], operands[1]];
+        let pair = || [operands[0], operands[1]];
         match intrinsic {
-            IsFloatClass => {
-                self.lane_wise(pair, |[value, classes], ty| Some(classes >> arithmetic::class(value, ty) & 1))
+            SignBits => {
+                let sign = self.function.values.ty(operands[0]).element_bits() - 1;
+                let lanes = self.get(operands[0]);
+                vec![(0..).zip(lanes).map(|(index, lane)| Some(lane? >> sign << index)).sum()]
             }
-            SignedCompare | UnsignedCompare => self.lane_wise(pair, |[left, right], ty| {
+            FullProduct => self.lane_wise(pair(), |[left, right], _| Some(left * right)),
+            IsFloatClass => {
+                self.lane_wise(pair(), |[value, classes], ty| Some(classes >> arithmetic::class(value, ty) & 1))
+            }
+            SignedCompare | UnsignedCompare => self.lane_wise(pair(), |[left, right], ty| {
                 let less = if intrinsic == SignedCompare { Predicate::SLT } else { Predicate::ULT };
                 Some(if arithmetic::compare(less, left, right, ty) { u128::MAX } else { (left != right).into() })
             }),

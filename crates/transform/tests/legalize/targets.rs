@@ -2,7 +2,8 @@
 
 use limpid_ir::graph::Dominators;
 use limpid_ir::{
-    ANY_LANE, BinaryOp, CastOp, FloatFormat, Function, IndexVec, Kind, Module, Predicate, Type, UnaryOp, Value, Values,
+    ANY_LANE, BinaryOp, CastOp, FloatFormat, Function, IndexVec, Intrinsic, Kind, Module, Predicate, Type, UnaryOp,
+    Value, Values,
 };
 use limpid_transform::{Legality, for_each_part, is_legal};
 
@@ -36,6 +37,7 @@ impl Legality for Target {
 fn is_in_sse2(values: &Values, kind: &Kind, ty: Type) -> bool {
     let bits = ty.element_bits();
     match *kind {
+        Kind::Intrinsic(Intrinsic::SignBits | Intrinsic::FullProduct, _) => true,
         _ if !ty.is_vector() => matches!(kind, Kind::Ternary(limpid_ir::TernaryOp::FunnelLeft, ..) if bits >= 32),
         Kind::Compare(predicate, ..) if predicate.is_float() => {
             matches!(predicate, Predicate::OEQ | Predicate::OLT | Predicate::OLE)
@@ -94,7 +96,7 @@ fn is_baseline(values: &Values, kind: Kind, ty: Type) -> bool {
         Kind::Offset { index, .. } => ty.is_pointer() && values.ty(index) == Type::I64,
         Kind::Switch(selector, _) => is_number(values.ty(selector)),
         Kind::Unary(..) | Kind::Ternary(..) | Kind::Overflow(..) | Kind::Shuffle(..) | Kind::Atomic { .. } => false,
-        Kind::Reduce(..) => false,
+        Kind::Reduce(..) | Kind::Intrinsic(Intrinsic::SignBits | Intrinsic::FullProduct, _) => false,
         Kind::ExtractValue(..) | Kind::InsertValue(..) | Kind::VaArg(_) | Kind::Resume(_) => {
             panic!("{kind:?} remains")
         }
@@ -129,7 +131,11 @@ impl Target {
             assert!(is_baseline(values, kind, ty) || self.supports(values, &kind, ty), "{kind:?} on {ty:?}");
             let gives_parts = matches!(
                 kind,
-                Kind::Pack(_) | Kind::Overflow(..) | Kind::CompareExchange { .. } | Kind::LandingPad { .. }
+                Kind::Pack(_)
+                    | Kind::Overflow(..)
+                    | Kind::CompareExchange { .. }
+                    | Kind::LandingPad { .. }
+                    | Kind::Intrinsic(Intrinsic::FullProduct, _)
             );
             assert!(is_legal(ty) || ty == Type::VOID || gives_parts || kind.call().is_some(), "{kind:?} gives {ty:?}");
             match kind {
