@@ -337,12 +337,7 @@ impl<'a> DebugWriter<'a> {
 
     /// The global in a constant such as `ptr @name`, if debug information can hold its address.
     fn named_global(&mut self, constant: &[u8]) -> Option<GlobalId> {
-        let (module, name) = (self.module, constant.strip_prefix(b"ptr @")?);
-        let name = name.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")).unwrap_or(name);
-        if self.globals_by_name.is_empty() {
-            self.globals_by_name.extend(module.globals.entries().map(|(id, global)| (&*global.name, id)));
-        }
-        let global = *self.globals_by_name.get(name)?;
+        let (module, global) = (self.module, self.mentions.find(self.module, constant)?);
         (has_address(module, global) && module.globals[global].thread_local.is_none()).then_some(global)
     }
 }

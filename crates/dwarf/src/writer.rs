@@ -10,7 +10,7 @@ use gimli::DwTag;
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::dwarf_names::emission;
 use limpid_ir::metadata::{Key, Node, NodeKind};
-use limpid_ir::{Error, GlobalId, List, Module, NodeId, Result};
+use limpid_ir::{Error, GlobalId, List, Mentions, Module, NodeId, Result};
 use limpid_machine::{Blob, Description, InfoSection};
 use smallvec::SmallVec;
 
@@ -45,8 +45,8 @@ pub struct DebugWriter<'a> {
     /// Entries that only give call sites the name of a symbol.
     pub(crate) symbols: HashMap<GlobalId, Entry>,
     pub(crate) index_types: HashMap<UnitIndex, Entry>,
-    /// Filled when a template argument first names a global.
-    pub(crate) globals_by_name: HashMap<&'a [u8], GlobalId>,
+    /// For the template arguments that name a global.
+    pub(crate) mentions: Mentions,
 }
 
 impl<'a> DebugWriter<'a> {
@@ -70,7 +70,7 @@ impl<'a> DebugWriter<'a> {
             definitions: HashMap::new(),
             symbols: HashMap::new(),
             index_types: HashMap::new(),
-            globals_by_name: HashMap::new(),
+            mentions: Mentions::default(),
         };
         if has_debug_information(module) {
             writer.survey = Survey::new(&module.metadata);

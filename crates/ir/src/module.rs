@@ -106,6 +106,10 @@ pub struct Global {
     pub align: Option<Align>,
     /// A function's `DISubprogram`, or a variable's `DIGlobalVariableExpression`s.
     pub debug: SmallVec<[NodeId; 2]>,
+    /// `!associated`: a tuple with the global that the linker must keep or drop this one with.
+    pub associated: Option<NodeId>,
+    /// `!func_sanitize`: a tuple with two words that precede a function, by which a caller checks its type.
+    pub type_check: Option<NodeId>,
     pub offset: SourceOffset,
 }
 

@@ -16,7 +16,7 @@ use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKin
 use crate::assembly::{Assembled, Home};
 use crate::class::{Class, Variable};
 use crate::data::{Data, Difference, check_file_size};
-use crate::special::{Directives, Structor, is_special};
+use crate::special::{Associate, Directives, Structor, is_special, type_check};
 use crate::{CompiledFunction, Options, elf, global_error};
 
 define_index! {
@@ -43,11 +43,12 @@ pub struct SectionKey<'a> {
     pub owner: Option<GlobalId>,
     pub group: Option<Group>,
     pub is_retained: bool,
+    pub associate: Option<Associate>,
 }
 
 impl SectionKey<'_> {
     fn shared(class: Class) -> Self {
-        SectionKey { class, name: None, owner: None, group: None, is_retained: false }
+        SectionKey { class, name: None, owner: None, group: None, is_retained: false, associate: None }
     }
 }
 
@@ -105,6 +106,7 @@ pub struct Layout<'a> {
     pub shared_cells: Vec<GlobalId>,
     section_ids: HashMap<SectionKey<'a>, SectionId>,
     is_retained: IndexVec<GlobalId, bool>,
+    associates: HashMap<GlobalId, Associate>,
     labels: IndexVec<Label, Option<Place>>,
     literals: HashMap<Literal, Place>,
     /// Function data, exception tables, cells and the sections that describe the code.
@@ -121,6 +123,7 @@ impl<'a> Layout<'a> {
         assembled: &'a Assembled,
         options: &Options,
     ) -> Result<Layout<'a>> {
+        let directives = Directives::new(module)?;
         let mut layout = Layout {
             module,
             sections: IndexVec::default(),
@@ -128,16 +131,16 @@ impl<'a> Layout<'a> {
             shared_cells: Vec::new(),
             section_ids: HashMap::new(),
             is_retained: IndexVec::filled(module.globals.len(), false),
+            associates: directives.associates,
             labels: IndexVec::filled(module.labels.len(), None),
             literals: HashMap::new(),
             others: HashMap::new(),
             homes: HashMap::new(),
             assembled,
         };
-        let directives = Directives::new(module)?;
         directives.retained.iter().for_each(|&global| layout.is_retained[global] = true);
         for function in functions.iter().filter(|function| module.globals[function.id].is_defined()) {
-            layout.add_function(function, options);
+            layout.add_function(function, options)?;
         }
         let mut differences = Vec::new();
         for (id, global) in module.globals.entries().filter(|(_, global)| global.is_defined() && !is_special(global)) {
@@ -189,6 +192,15 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// The section without which the linker must not keep this one.
+    pub fn linked_section(&self, key: &SectionKey) -> Option<SectionId> {
+        let home = match key.class {
+            Class::Assembled { index, .. } => self.assembled.sections[index as usize].link?,
+            _ => Home::Global(key.associate?.0?),
+        };
+        Some(self.place_of_home(home)?.section)
+    }
+
     /// Leaves out the empty sections that an assembler always makes.
     fn add_assembled_sections(&mut self) {
         let assembled = self.assembled;
@@ -235,14 +247,23 @@ impl<'a> Layout<'a> {
         let global = &self.module.globals[id];
         let (name, group, is_retained) =
             (global.section.as_deref(), global.comdat.map(Group::Comdat), self.is_retained[id]);
-        let is_alone = name.is_none() && (wants_own_section || group.is_some() || is_retained);
-        SectionKey { class, name, owner: is_alone.then_some(id), group, is_retained }
+        let associate = self.associates.get(&id).copied();
+        let is_alone = name.is_none() && (wants_own_section || group.is_some() || is_retained || associate.is_some());
+        SectionKey { class, name, owner: is_alone.then_some(id), group, is_retained, associate }
     }
 
-    fn add_function(&mut self, function: &'a CompiledFunction, options: &Options) {
+    fn add_function(&mut self, function: &'a CompiledFunction, options: &Options) -> Result<()> {
         let (id, code) = (function.id, &function.code);
         let key = self.key(id, Class::Text, options.function_sections);
         let align = code.align.max(self.module.globals[id].align.unwrap_or_default());
+        let bytes = type_check(self.module, id)?;
+        if !bytes.is_empty() {
+            // Padding comes first, so that these bytes end where the aligned function starts.
+            let size = bytes.len() as u64;
+            let blank = Chunk { offset: 0, blob: Cow::default(), code: None };
+            self.add(key, align, align.round_up(size) - size, blank);
+            self.add_blob(key, Align::BYTE, Cow::Owned(Blob { bytes, relocations: Vec::new() }), None);
+        }
         let place = self.add_blob(key, align, Cow::Borrowed(&code.text), Some(code));
         self.definitions[id] = Definition::Placed { place, size: code.text.bytes.len() as u64, base: id };
         for &(label, offset) in &code.labels {
@@ -278,6 +299,7 @@ impl<'a> Layout<'a> {
             add_table(Class::ExceptionTables, Symbol::ExceptionTable(id), table);
             self.add_cells(table);
         }
+        Ok(())
     }
 
     /// Adds the cells that a table refers to.

@@ -1,6 +1,9 @@
-//! The variables that speak to the backend and hold no data: `llvm.used`, `llvm.global_ctors` and their like.
+//! The variables that speak to the backend and hold no data (`llvm.used`, `llvm.global_ctors` and their like), and the
+//! attachments that do.
 
-use limpid_ir::{Global, GlobalId, GlobalKind, Kind, Linkage, Module, Result, Value};
+use hashbrown::HashMap;
+use limpid_ir::metadata::Field;
+use limpid_ir::{Global, GlobalId, GlobalKind, Kind, Linkage, Mentions, Module, Result, Value};
 
 use crate::global_error;
 
@@ -14,6 +17,10 @@ pub struct Structor {
     pub key: Option<GlobalId>,
 }
 
+/// The global that the linker must keep or drop another with. Optimisation may have deleted it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Associate(pub Option<GlobalId>);
+
 #[derive(Default)]
 pub struct Directives {
     /// What the linker must keep even if nothing refers to it.
@@ -21,6 +28,7 @@ pub struct Directives {
     /// In order of priority, as are the destructors.
     pub constructors: Vec<Structor>,
     pub destructors: Vec<Structor>,
+    pub associates: HashMap<GlobalId, Associate>,
 }
 
 /// Whether a variable stays out of the object file.
@@ -43,7 +51,27 @@ impl Directives {
                 _ => return Err(global_error(module, id, "has appending linkage, which only LLVM's own arrays can")),
             }
         }
+        let mut mentions = Mentions::default();
+        for (id, node) in module.globals.entries().filter_map(|(id, global)| Some((id, global.associated?))) {
+            let associate = match module.metadata.node(node).items().collect::<Vec<_>>()[..] {
+                [Field::Null | Field::Constant(b"ptr null" | b"ptr poison" | b"ptr undef")] => None,
+                [Field::Constant(text)] if let Some(other) = mentions.find(module, text) => Some(other),
+                _ => return Err(global_error(module, id, "must be associated with one global")),
+            };
+            directives.associates.insert(id, Associate(associate));
+        }
         Ok(directives)
+    }
+}
+
+/// The bytes that `-fsanitize=function` reads before a function's address.
+pub fn type_check(module: &Module, function: GlobalId) -> Result<Vec<u8>> {
+    let Some(node) = module.globals[function].type_check else { return Ok(Vec::new()) };
+    match module.metadata.node(node).items().collect::<Vec<_>>()[..] {
+        [Field::Integer(marker), Field::Integer(hash)] => {
+            Ok([marker, hash].map(|word| (word as u32).to_le_bytes()).concat())
+        }
+        _ => Err(global_error(module, function, "must have two integers as its func_sanitize")),
     }
 }
 

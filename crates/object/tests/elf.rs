@@ -201,6 +201,40 @@ fn a_function_takes_its_tables_into_its_group() {
 }
 
 #[test]
+fn an_associated_global_is_linked_to_the_section_of_its_associate() {
+    let text = r#"
+        @first = private global i8 1, section "counters", !associated !{ptr @f}
+        @second = private global i8 2, section "counters", !associated !{ptr @"\01g h"}
+        @orphan = private global i8 3, section "counters", !associated !{null}
+        @plain = global i8 4, !associated !{ptr @"f"}
+        define void @f() { ret void }
+        define void @"\01g h"() { ret void }
+    "#;
+    let bytes = compile(text, &Options { function_sections: true, ..options() }).unwrap();
+    let file = ElfFile64::<Little>::parse(&*bytes).unwrap();
+    let ordered =
+        file.sections().filter(|each| each.elf_section_header().sh_flags(Little).contains(elf::SHF_LINK_ORDER));
+    let links = ordered.map(|section| {
+        let linked = file.section_by_index(section.elf_section_header().link(Little));
+        format!("{} {}", section.name().unwrap(), linked.map_or("none", |linked| linked.name().unwrap()))
+    });
+    assert_eq!(
+        links.collect::<Vec<_>>(),
+        ["counters .text.f", "counters .text.g h", "counters none", ".data.plain .text.f"]
+    );
+}
+
+#[test]
+fn a_type_check_ends_where_its_aligned_function_starts() {
+    let text = "define void @f() { ret void }
+        define void @g() align 16 !func_sanitize !{i32 -1056584962, i32 7} { ret void }";
+    let bytes = compile(text, &options()).unwrap();
+    let file = ElfFile64::<Little>::parse(&*bytes).unwrap();
+    assert_eq!(file.symbol_by_name("g").unwrap().address(), 32);
+    assert_eq!(file.section_by_name(".text").unwrap().data().unwrap()[24..32], [0xfe, 0xca, 0x05, 0xc1, 7, 0, 0, 0]);
+}
+
+#[test]
 fn comment_names_the_front_end_and_the_producer() {
     let bytes = compile("!llvm.ident = !{!0}\n!0 = !{!\"clang\"}", &options()).unwrap();
     let file = ElfFile64::<Little>::parse(&*bytes).unwrap();
@@ -233,6 +267,8 @@ fn what_an_object_cannot_hold_is_an_error_with_a_position() {
         ("@a = global i8 1\n@\"\\01a\" = global i8 1", "same symbol"),
         ("$a = comdat largest\n@a = global i8 1, comdat", "'largest'"),
         ("@a = appending global [1 x i8] [i8 1]", "appending"),
+        ("@a = global i8 1, !associated !{i32 1}", "associated with one global"),
+        ("define void @f() !func_sanitize !{} { ret void }", "two integers"),
     ] {
         let error = compile(text, &options()).unwrap_err();
         assert!(error.message().contains(message) && error.offset().is_some(), "{text}: {error}");

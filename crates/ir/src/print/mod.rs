@@ -310,8 +310,17 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
     .into_iter()
     .flatten()
     .collect();
-    let debug: Vec<String> =
-        global.debug.iter().map(|&id| format!("!dbg {}", display_node(&module.metadata, id))).collect();
+    let attached = [
+        ("dbg", &*global.debug),
+        ("associated", global.associated.as_slice()),
+        ("func_sanitize", global.type_check.as_slice()),
+    ];
+    let attachments: Vec<String> = attached
+        .iter()
+        .flat_map(|&(kind, nodes)| {
+            nodes.iter().map(move |&id| format!("!{kind} {}", display_node(&module.metadata, id)))
+        })
+        .collect();
     let name = global_name(global);
     match &global.kind {
         GlobalKind::Pending => Ok(()),
@@ -319,7 +328,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
             write!(out, "{name} = {prefix}{unnamed}{space}")?;
             write!(out, "{} {}", if *is_constant { "constant" } else { "global" }, printer.ty(*ty))?;
             initializer.map_or(Ok(()), |value| write!(out, " {}", printer.value(value)))?;
-            placement.iter().chain(&debug).try_for_each(|item| write!(out, ", {item}"))?;
+            placement.iter().chain(&attachments).try_for_each(|item| write!(out, ", {item}"))?;
             writeln!(out)
         }
         GlobalKind::Alias { ty, target } => {
@@ -343,7 +352,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
                 if body.is_some() {
                     "define".to_owned()
                 } else {
-                    debug.iter().fold("declare".to_owned(), |text, item| text + " " + item)
+                    attachments.iter().fold("declare".to_owned(), |text, item| text + " " + item)
                 },
                 body::convention(signature.convention),
                 printer.attributes(signature.result.attributes),
@@ -354,7 +363,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
             placement.iter().try_for_each(|item| write!(out, "{item} "))?;
             header.personality.map_or(Ok(()), |value| write!(out, "personality {} ", printer.typed(value)))?;
             match body {
-                Some(body) => writeln!(out, "{} {{\n{}}}", debug.join(" "), body::display_body(module, body)),
+                Some(body) => writeln!(out, "{} {{\n{}}}", attachments.join(" "), body::display_body(module, body)),
                 None => writeln!(out),
             }
         }

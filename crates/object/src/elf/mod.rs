@@ -190,12 +190,7 @@ impl<'a> Writer<'a> {
         self.strings.push(0);
 
         let mut header = sections::header(self.layout, section);
-        if let Class::Assembled { index, .. } = section.key.class
-            && let Some(place) =
-                self.layout.assembled.sections[index as usize].link.and_then(|home| self.layout.place_of_home(home))
-        {
-            header.sh_link = self.section_indices[place.section];
-        }
+        header.sh_link = self.layout.linked_section(&section.key).map_or(0, |linked| self.section_indices[linked]);
         let start = self.align_file(if section.key.class.is_zeroed() { 1 } else { header.sh_addralign });
         if !section.key.class.is_zeroed() {
             let is_x86_code = section.key.class == Class::Text && self.architecture == Architecture::X86_64;

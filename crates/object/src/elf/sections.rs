@@ -106,6 +106,9 @@ pub fn header(layout: &Layout, section: &Section) -> SectionHeader {
     if key.is_retained {
         sh_flags |= elf::SHF_GNU_RETAIN;
     }
+    if key.associate.is_some() {
+        sh_flags |= elf::SHF_LINK_ORDER;
+    }
     let name = key.name.unwrap_or_default();
     let sh_type = match key.class {
         Class::Assembled { index, .. } => layout.assembled.sections[index as usize].ty,

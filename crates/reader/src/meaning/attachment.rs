@@ -1,7 +1,7 @@
 //! Metadata that is attached to instructions and globals.
 
 use limpid_ir::metadata::{Field, NodeKind};
-use limpid_ir::{Block, DebugRecord, Error, InstructionFlags, List, NodeId, RecordKind, Result, SourceOffset};
+use limpid_ir::{Block, DebugRecord, Error, Global, InstructionFlags, List, NodeId, RecordKind, Result, SourceOffset};
 
 use super::BodyBuilder;
 use crate::errors::{excerpt, unsupported};
@@ -12,6 +12,8 @@ pub(crate) enum Attachment {
     Profile,
     AssignId,
     OutsideFrame,
+    Associated,
+    TypeCheck,
     /// One that only informs the optimiser.
     Hint,
 }
@@ -23,12 +25,23 @@ impl Attachment {
             b"prof" => Attachment::Profile,
             b"DIAssignID" => Attachment::AssignId,
             b"coro.outside.frame" => Attachment::OutsideFrame,
+            b"associated" => Attachment::Associated,
+            b"func_sanitize" => Attachment::TypeCheck,
             // These ask for code or sections, and so cannot be dropped.
-            b"func_sanitize" | b"kcfi_type" | b"pcsections" | b"associated" | b"exclude" | b"absolute_symbol" => {
+            b"kcfi_type" | b"pcsections" | b"exclude" | b"absolute_symbol" => {
                 return Err(unsupported(offset, format_args!("the attachment {}", excerpt(name))));
             }
             _ => Attachment::Hint,
         })
+    }
+
+    pub fn apply_to(self, global: &mut Global, node: NodeId) {
+        match self {
+            Attachment::Debug => global.debug.push(node),
+            Attachment::Associated => global.associated = Some(node),
+            Attachment::TypeCheck => global.type_check = Some(node),
+            _ => {}
+        }
     }
 }
 

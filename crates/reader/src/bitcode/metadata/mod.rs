@@ -153,9 +153,7 @@ impl<'r> MetadataReader<'r> {
     fn attach(&mut self, global: GlobalId, pairs: &[[u64; 2]], record: &Record) -> Result<()> {
         for &[kind, node] in pairs {
             let node = self.table.node(node, self.local(), record)?;
-            if self.table.attachment(kind, record)? == Attachment::Debug {
-                self.module.globals[global].debug.push(node);
-            }
+            self.table.attachment(kind, record)?.apply_to(&mut self.module.globals[global], node);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use limpid_ir::{
 use memchr::memmem::Finder;
 
 use super::TopLevel;
-use crate::meaning::{Attachment, Builtin, module};
+use crate::meaning::{Builtin, module};
 use crate::text::body::Extent;
 use crate::text::cursor::{Cursor, Name};
 use crate::text::{Parser, Scope, claim_number, excerpt, redefined, skim, unsupported};
@@ -152,11 +152,7 @@ impl<'a> Parser<'a, '_, TopLevel<'a>> {
 
     fn global_attachment(&mut self, global: &mut Global) -> Result<()> {
         let attachment = self.text.attachment()?;
-        let node = self.node()?;
-        if attachment == Attachment::Debug {
-            global.debug.push(node);
-        }
-        Ok(())
+        self.node().map(|node| attachment.apply_to(global, node))
     }
 
     pub(super) fn function(&mut self, has_body: bool) -> Result<()> {
