@@ -10,10 +10,12 @@
 
 #![cfg(test)]
 
+mod builder;
 mod checkers;
 mod dwarf;
 mod errors;
 mod frames;
+mod library;
 mod locations;
 mod mir;
 mod objects;

@@ -34,7 +34,7 @@ impl Target {
 
     pub fn options(self, level: OptimizationLevel) -> Options {
         let mut options = Options::default();
-        options.target = Some(self.triple().to_owned());
+        options.target = Some(self.triple().parse().unwrap());
         options.optimization = level;
         options.verify = true;
         options

@@ -109,7 +109,7 @@ pub struct CodeOptions {
 
     /// The target, such as x86_64-linux-gnu or aarch64-linux-gnu [default: the module's, else the host's]
     #[arg(long, visible_alias = "mtriple", value_name = "TRIPLE", help_heading = TARGET)]
-    target: Option<String>,
+    target: Option<limpid::Target>,
 
     /// Replace the target's architecture: x86-64 or aarch64
     #[arg(long, value_name = "ARCH", help_heading = TARGET)]

@@ -104,8 +104,8 @@ fn compiled(change: Change) -> Vec<u8> {
 #[test]
 fn llc_spellings_set_their_options_with_one_dash_or_two() {
     let flags: [(&str, Change); 14] = [
-        ("mtriple=aarch64-linux-gnu", |options| options.target = Some("aarch64-linux-gnu".into())),
-        ("mtriple aarch64-linux-gnu", |options| options.target = Some("aarch64-linux-gnu".into())),
+        ("mtriple=aarch64-linux-gnu", |options| options.target = Some(limpid::Target::AARCH64_LINUX)),
+        ("mtriple aarch64-linux-gnu", |options| options.target = Some(limpid::Target::AARCH64_LINUX)),
         ("march=aarch64", |options| options.architecture = Some("aarch64".into())),
         ("mcpu=x86-64-v3", |options| options.cpu = Some("x86-64-v3".into())),
         ("mattr=+popcnt,-bmi2", |options| options.features = Some("+popcnt,-bmi2".into())),

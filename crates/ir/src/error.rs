@@ -6,34 +6,61 @@ pub struct SourceOffset(pub u32);
 
 /// Why a module cannot be compiled. Boxed, so that results stay small on the paths that succeed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(Option<SourceOffset>, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    offset: Option<SourceOffset>,
+    message: String,
+    culprit: Culprit,
+}
+
+/// Whose fault an error is. It is the input's unless it says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Culprit {
+    Input,
+    Options,
+    Assembler,
+    System,
+    Limpid,
+}
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     #[cold]
     pub fn new(message: impl Into<String>) -> Error {
-        Error(Box::new((None, message.into())))
+        Error(Box::new(Details { offset: None, message: message.into(), culprit: Culprit::Input }))
     }
 
     #[cold]
     pub fn at(offset: SourceOffset, message: impl Into<String>) -> Error {
-        Error(Box::new((Some(offset), message.into())))
+        Error::new(message).or_at(offset)
     }
 
     /// Gives the error a position, unless it has one.
     #[cold]
     pub fn or_at(mut self, offset: SourceOffset) -> Error {
-        self.0.0.get_or_insert(offset);
+        self.0.offset.get_or_insert(offset);
         self
     }
 
+    #[cold]
+    pub fn blaming(mut self, culprit: Culprit) -> Error {
+        self.0.culprit = culprit;
+        self
+    }
+
+    pub fn culprit(&self) -> Culprit {
+        self.0.culprit
+    }
+
     pub fn offset(&self) -> Option<SourceOffset> {
-        self.0.0
+        self.0.offset
     }
 
     pub fn message(&self) -> &str {
-        &self.0.1
+        &self.0.message
     }
 }
 

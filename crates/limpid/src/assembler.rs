@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use limpid_ir::{Error, Module, Result};
+use limpid_ir::{Culprit, Error, Module, Result};
 use limpid_machine::assembly::Rendered;
 use limpid_object::assembly::{Assembled, Source};
 
@@ -21,9 +21,11 @@ pub fn assemble(module: &Module, target: Target, statements: &[Rendered], option
     let Some(source) = Source::new(module, statements, target.instructions)? else { return Ok(Assembled::default()) };
     let Some(assembler) = &options.assembler else {
         let first = statements.first().map(|statement| statement.offset).unwrap_or_else(|| module.assembly[0].0);
-        return Err(Error::at(first, "assembly needs an assembler, and the options have none"));
+        return Err(
+            Error::at(first, "assembly needs an assembler, and the options have none").blaming(Culprit::Options)
+        );
     };
-    let file =
-        assembler.assemble(&module.triple.to_string(), &source.text).map_err(|printed| source.error(&printed))?;
+    let file = assembler.assemble(&module.triple.to_string(), &source.text);
+    let file = file.map_err(|printed| source.error(&printed).blaming(Culprit::Assembler))?;
     Assembled::read(module, target.instructions, statements, &file)
 }

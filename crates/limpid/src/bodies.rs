@@ -3,13 +3,12 @@
 //! As a rule a body is parsed by the worker that compiles it. A module with coroutines or fat pointers is parsed
 //! whole first, because those passes add functions and change signatures. Other modules pay only for the question.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use limpid_ir::verify::{VerifiedMetadata, verify_function, verify_module};
-use limpid_ir::{Error, Function, GlobalId, IndexVec, Module, Result};
+use limpid_ir::{Function, GlobalId, IndexVec, Module, Result};
 use limpid_reader::Scratch;
 use rayon::prelude::*;
 
+use crate::error::{catch_panic, internal};
 use crate::timing::{Clock, Stage};
 use crate::{OptimizationLevel, Options, Pass};
 
@@ -56,9 +55,8 @@ impl<'a> Bodies<'a> {
         let mut functions = read_all(module, &metadata, &unread)?;
         clock.lap_all(Stage::ReadBodies);
         for step in steps {
-            let fault = |problem: &str| internal_error(step.pass, problem);
-            catch_unwind(AssertUnwindSafe(|| (step.run)(module, &mut functions, options)))
-                .unwrap_or_else(|panic| Err(fault(panic_message(&*panic))))?;
+            let fault = |problem: &str| internal(format_args!("pass '{}'", step.pass.name()), problem);
+            catch_panic(|| (step.run)(module, &mut functions, options)).unwrap_or_else(|panic| Err(fault(&panic)))?;
             clock.lap_all(Stage::Pass(step.pass));
             metadata = verify_module(module).map_err(|error| fault(error.message()))?;
             clock.lap_all(Stage::VerifyModule);
@@ -100,12 +98,4 @@ fn read_all(module: &Module, metadata: &VerifiedMetadata, unread: &limpid_reader
     let ids: Vec<GlobalId> = unread.functions().map(|(id, _)| id).collect();
     let results: Vec<Result<Function>> = ids.into_par_iter().map_init(Scratch::default, read).collect();
     results.into_iter().collect()
-}
-
-pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
-    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
-}
-
-fn internal_error(pass: Pass, problem: &str) -> Error {
-    Error::new(format!("internal error in pass '{}': {problem}\n{}", pass.name(), crate::pipeline::PLEASE_REPORT))
 }

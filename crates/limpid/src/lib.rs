@@ -3,18 +3,27 @@
 //! ```
 //! let ir = "define i32 @answer() {\n  ret i32 42\n}";
 //! let mut options = limpid::Options::default();
-//! options.target = Some("aarch64-linux-gnu".to_owned());
+//! options.target = Some(limpid::Target::AARCH64_LINUX);
 //! let object = limpid::compile(ir.as_bytes(), &options)?.bytes;
 //! assert!(object.starts_with(b"\x7fELF"));
 //! # Ok::<(), limpid::Error>(())
 //! ```
 //!
-//! The library never prints, exits or touches files.
+//! | To | Use |
+//! |---|---|
+//! | Compile LLVM IR, as text or bitcode | [`compile`] and [`Options`] |
+//! | Make a module by calls instead | [`builder`] |
+//! | Test where your variables end up | [`locations`] |
+//! | Learn why one is unavailable | [`explain`] |
+//!
+//! The library never prints, exits, touches files or starts a program. A panic within it is a fault of its own, which
+//! reaches your panic hook and is then returned as an [`ErrorKind::Internal`].
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations, unnameable_types)]
 
 mod assembler;
 mod bodies;
+pub mod builder;
 mod error;
 pub mod explain;
 mod frame_layout;
@@ -25,12 +34,14 @@ mod options;
 mod pipeline;
 mod target;
 mod timing;
+mod triple;
 mod workers;
 
 pub use assembler::Assembler;
-pub use error::{Error, Position};
+pub use error::{Error, ErrorKind, Position};
 pub use options::{Emit, EntryValues, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Stop};
 pub use timing::{StageTiming, Timings};
+pub use triple::Target;
 
 /// Limpid's version, as it appears in the `.comment` section of objects.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -47,7 +58,7 @@ pub struct Output {
     pub timings: Option<Timings>,
 }
 
-/// Compiles a module of LLVM IR text to what [`Options::emit`] asks for.
+/// Compiles a module of LLVM IR, as text or bitcode, to what [`Options::emit`] asks for.
 ///
 /// The bytes depend only on `input` and `options`, and not on [`Options::threads`].
 pub fn compile(input: &[u8], options: &Options) -> Result<Output, Error> {

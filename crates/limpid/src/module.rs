@@ -2,13 +2,14 @@
 
 use limpid_dwarf::DebugWriter;
 use limpid_ir::print::display_module;
-use limpid_ir::{Error, GlobalId, Result};
+use limpid_ir::{Culprit, Error, GlobalId, Result};
 use limpid_machine::assembly::Rendered;
 use limpid_machine::text::display_function;
 use limpid_object::CompiledFunction;
 use limpid_object::assembly::Assembled;
 
 use crate::bodies::Bodies;
+use crate::error::{catch_panic, internal};
 use crate::locations::{Locations, decode};
 use crate::pipeline::{Job, Outcome, Worker};
 use crate::target::{self, Target};
@@ -30,8 +31,11 @@ pub fn with_job<T: Send>(
     let wanted = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
     let threads = wanted.min(1 + input.len() / BYTES_PER_THREAD);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build();
-    pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")))
-        .and_then(|pool| pool.install(|| read_and_run(input, options, work)))
+    pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")).blaming(Culprit::System))
+        .and_then(|pool| {
+            catch_panic(|| pool.install(|| read_and_run(input, options, work)))
+                .unwrap_or_else(|panic| Err(internal("reading the module or writing the output", &panic)))
+        })
         .map_err(|error| crate::Error::new(&error, input))
 }
 

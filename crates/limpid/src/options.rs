@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use crate::Assembler;
+use crate::{Assembler, Target};
 
 /// How to compile a module. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -11,8 +11,8 @@ use crate::Assembler;
 pub struct Options {
     /// How hard to work on the code.
     pub optimization: OptimizationLevel,
-    /// A target triple that overrides the module's. With neither, the target is the host.
-    pub target: Option<String>,
+    /// Overrides the module's target. With neither, the target is the host.
+    pub target: Option<Target>,
     /// Replaces the architecture of the triple: `x86-64` or `aarch64`.
     pub architecture: Option<String>,
     /// The processor, for functions that name none.

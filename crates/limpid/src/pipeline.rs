@@ -20,8 +20,6 @@ use crate::{Options, Pass, Stop};
 /// How often a function is compiled to find out which of its values must be kept.
 const MOST_TRIALS: usize = 3;
 
-pub const PLEASE_REPORT: &str = "This is a fault in Limpid. Please report it, with the input and the command.";
-
 /// What all workers share. None of it changes while they run.
 pub struct Job<'a> {
     pub module: &'a Module,
@@ -191,5 +189,5 @@ fn check(function: &MachineFunction) -> Result<(), String> {
 pub fn internal_error(module: &Module, function: GlobalId, pass: Option<Pass>, problem: &str) -> Error {
     let pass = pass.map(|pass| format!(", pass '{}'", pass.name())).unwrap_or_default();
     let name = module.globals[function].display_name();
-    Error::new(format!("internal error in function '@{name}'{pass}: {problem}\n{PLEASE_REPORT}"))
+    crate::error::internal(format_args!("function '@{name}'{pass}"), problem)
 }

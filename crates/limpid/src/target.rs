@@ -1,7 +1,7 @@
 //! Chooses the target, and each function's settings on it.
 
 use limpid_ir::metadata::Field;
-use limpid_ir::{Architecture, Error, FunctionFlags, GlobalId, Module, Result, Triple};
+use limpid_ir::{Architecture, Culprit, Error, FunctionFlags, GlobalId, Module, Result, Triple};
 use limpid_lower::{Selector, Settings};
 use limpid_machine::{InstructionSet, Signing};
 use limpid_reader::TargetChoice;
@@ -23,7 +23,10 @@ pub struct Target {
 }
 
 pub fn choice(options: &Options) -> Result<TargetChoice> {
-    Ok(match (options.target.as_deref().map(Triple::parse).transpose()?, &options.architecture) {
+    if let Some(architecture) = &options.architecture {
+        Triple::host().with_architecture(architecture).map_err(|error| error.blaming(Culprit::Options))?;
+    }
+    Ok(match (options.target.as_ref().map(crate::Target::triple).transpose()?, &options.architecture) {
         (Some(triple), Some(architecture)) => TargetChoice::Triple(triple.with_architecture(architecture)?),
         (Some(triple), None) => TargetChoice::Triple(triple),
         (None, Some(architecture)) => TargetChoice::Architecture(architecture.clone()),

@@ -14,7 +14,7 @@ use crate::Pass;
 /// ```
 /// let mut options = limpid::Options::default();
 /// options.time_passes = true;
-/// # options.target = Some("x86_64-linux-gnu".into());
+/// # options.target = Some(limpid::Target::X86_64_LINUX);
 /// let output = limpid::compile(b"define void @f() {\n  ret void\n}", &options)?;
 /// assert!(output.timings.unwrap().stages.iter().any(|stage| stage.name == "regalloc"));
 /// # Ok::<(), limpid::Error>(())

@@ -1,13 +1,12 @@
 //! Shares a module's functions among threads, and hands their results on in order.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use limpid_ir::{GlobalId, Result};
 
-use crate::bodies::panic_message;
+use crate::error::catch_panic;
 use crate::pipeline::{Job, Worker, internal_error};
 
 /// Results that are waiting for an earlier one.
@@ -72,8 +71,8 @@ fn guarded<T>(
     id: GlobalId,
     work: impl Fn(&mut Worker, GlobalId) -> Result<T>,
 ) -> Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(|| worker.read(job, id).and_then(|()| work(worker, id))))
-        .unwrap_or_else(|panic| Err(internal_error(job.module, id, worker.pass, panic_message(&*panic))));
+    let result = catch_panic(|| worker.read(job, id).and_then(|()| work(worker, id)))
+        .unwrap_or_else(|panic| Err(internal_error(job.module, id, worker.pass, &panic)));
     result.map_err(|error| {
         // Its buffers may be in any state.
         *worker = Worker::default();

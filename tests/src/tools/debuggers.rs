@@ -45,7 +45,7 @@ fn build(ir: &str, target: Target, level: OptimizationLevel) -> Workshop {
 }
 
 /// Gives gdb the commands, with the program stopped at its first instruction. Errors are part of the transcript.
-fn gdb(workshop: Workshop, commands: &[&str]) -> String {
+pub(super) fn gdb(workshop: Workshop, commands: &[&str]) -> String {
     let (program, start, _emulator) = match workshop.target {
         Target::X86_64 => ("gdb", "starti".to_owned(), None),
         Target::AArch64 => {

@@ -134,7 +134,7 @@ pub struct SourceFile {
 /// ```
 /// # let ir = "define void @nothing() {\n  ret void\n}";
 /// # let mut options = limpid::Options::default();
-/// # options.target = Some("x86_64-linux-gnu".to_owned());
+/// # options.target = Some(limpid::Target::X86_64_LINUX);
 /// for explanation in limpid::explain::explain(ir.as_bytes(), &options, |_, name| name == "parse")? {
 ///     for (variable, gaps) in explanation.function.variables.iter().zip(&explanation.gaps) {
 ///         gaps.iter().for_each(|gap| println!("{} at {:x?}: {:?}", variable.name, gap.addresses, gap.cause));

@@ -34,7 +34,7 @@
 //! # !6 = !DILocation(line: 2, scope: !2)
 //! # !7 = !{i32 2, !"Debug Info Version", i32 3}"#;
 //! let mut options = limpid::Options::default();
-//! options.target = Some("aarch64-linux-gnu".to_owned());
+//! options.target = Some(limpid::Target::AARCH64_LINUX);
 //! options.locations = true;
 //! let locations = limpid::compile(ir.as_bytes(), &options)?.locations.unwrap();
 //! let number = &locations.functions[0].variables[0];
