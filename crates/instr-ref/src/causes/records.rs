@@ -1,6 +1,7 @@
 //! Why a `DBG_INSTR_REF` is empty: the input said so, or one of Limpid's passes found nothing true to say.
 
 use hashbrown::HashSet;
+use limpid_ir::expression::Fragment;
 use limpid_ir::{DebugRecord, Function, Intrinsic, Kind, Module, NodeId, RecordKind};
 use limpid_machine::debug::{Variable, VariableId};
 
@@ -54,14 +55,16 @@ impl<'a> Records<'a> {
         records
     }
 
-    /// Why the variable is made unavailable at this position.
-    pub fn cause(&self, variable: VariableId, position: u32) -> Cause {
+    /// Why a fragment is made unavailable at this position. The last record there that touches it decides.
+    pub fn cause(&self, (variable, fragment): (VariableId, Option<Fragment>), position: u32) -> Cause {
         let Subject { module, selected: function, machine, .. } = self.subject;
         let variable = machine.debug.variables[variable];
-        let next = function.order.get(position as usize).map(|&next| function.values.kind(next));
-        let first = function.records.partition_point(|record| record.position < position);
-        let here = function.records[first..].iter().take_while(|record| record.position == position);
-        let causes = here.filter(|record| variable_of(module, record) == Some(variable)).map(|record| {
+        let until = &function.records[..function.records.partition_point(|record| record.position <= position)];
+        let last = until.iter().rev().take_while(|record| record.position == position).find(|record| {
+            variable_of(module, record) == Some(variable)
+                && fragment.zip(record.fragment).is_none_or(|(wanted, own)| wanted.overlaps(own))
+        });
+        let cause = last.map_or(Cause::Inexpressible, |record| {
             let origin = (variable, record.offset.0);
             if is_empty(record) && self.tracked.contains(&variable) {
                 Cause::StaleMemory
@@ -73,11 +76,9 @@ impl<'a> Records<'a> {
                 Cause::Inexpressible
             }
         });
-        match next {
-            Some(Kind::Intrinsic(Intrinsic::LifetimeEnd, _)) => {
-                causes.max().filter(|&cause| cause == Cause::Dropped).unwrap_or(Cause::NotAlive)
-            }
-            _ => causes.max().unwrap_or(Cause::Inexpressible),
+        match function.order.get(position as usize).map(|&next| function.values.kind(next)) {
+            Some(Kind::Intrinsic(Intrinsic::LifetimeEnd, _)) if cause != Cause::Dropped => Cause::NotAlive,
+            _ => cause,
         }
     }
 }

@@ -80,10 +80,10 @@ impl<'a> Unbound<'a> {
     pub fn apply(&mut self, record: usize) -> Option<VariableId> {
         let bindings = self.bindings;
         let update = bindings.updates[record]?;
-        let variable = bindings.keys[update.key].0;
+        let fragment @ (variable, _) = bindings.keys[update.key];
         let word = match update.binding {
             Some(_) => ASSIGNED,
-            None => match self.records.cause(variable, self.layout.function.debug.records[record].position) {
+            None => match self.records.cause(fragment, self.layout.function.debug.records[record].position) {
                 Cause::NotAssigned => NOT_ASSIGNED,
                 cause => self.word(cause.into()),
             },
