@@ -68,6 +68,8 @@ pub struct Arguments {
 /// The wrappers are here for the help and the completions. They take their command lines before it is parsed.
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
+    /// Say where each variable is, and why it is missing wherever it is
+    Explain(Box<crate::explain::Arguments>),
     /// Stand in for clang, with Limpid as its backend
     Cc,
     /// Stand in for clang++

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod assembler;
+mod explain;
 mod files;
 #[cfg(unix)]
 mod wrappers;
@@ -37,6 +38,7 @@ fn run() -> ExitCode {
     let arguments = Arguments::from_command_line();
     let outcome = match &arguments.subcommand {
         None => compile(&arguments),
+        Some(Subcommand::Explain(arguments)) => explain::run(arguments),
         Some(Subcommand::Cc | Subcommand::Cxx | Subcommand::Cargo) => {
             Err("limpid: error: this command needs Unix".into())
         }

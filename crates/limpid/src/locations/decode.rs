@@ -58,7 +58,8 @@ pub fn function(
         let outer = |&frame: &ScopeId| debug.scopes[frame].parent.map(|parent| frames[parent]);
         let calls = std::iter::successors(Some(frames[origin.scope]), outer).filter_map(|frame| {
             let (callee, call) = (metadata.node(debug.scopes[frame].node), debug.scopes[frame].inlined_at?);
-            Some(InlinedCall { callee: text(callee.text(Key::Name)), line: metadata.location(call).line })
+            let (name, line) = (callee.text(Key::Name), metadata.location(call).line);
+            Some(InlinedCall { callee: text(name), symbol: text(callee.text(Key::LinkageName).or(name)), line })
         });
         let mut inlined: Vec<InlinedCall> = calls.collect();
         inlined.reverse();

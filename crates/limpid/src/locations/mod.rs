@@ -94,6 +94,8 @@ pub struct Variable {
 pub struct InlinedCall {
     /// The callee's name in the source.
     pub callee: String,
+    /// Its mangled name, or else the same.
+    pub symbol: String,
     /// The line of the call.
     pub line: u32,
 }
