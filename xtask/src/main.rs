@@ -5,10 +5,13 @@ mod bench;
 mod cache;
 mod differential;
 mod elf;
+mod explain;
+mod install;
 mod judge;
 mod packages;
 mod process;
 mod programs;
+mod progress;
 mod projects;
 mod random;
 mod sources;
@@ -63,6 +66,25 @@ enum Task {
         #[command(flatten)]
         backend: BackendOptions,
     },
+    /// Compare what `limpid explain` says with the DWARF in the object
+    Explain {
+        #[command(flatten)]
+        options: explain::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Try the page of `limpid explain --html` in Chromium
+    Page {
+        #[command(flatten)]
+        options: explain::page::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Install Limpid from git and from its packages, and use it
+    Install {
+        #[command(flatten)]
+        options: install::Options,
+    },
     /// Run random programs and random calls beside gcc's and clang's builds
     Differential {
         #[command(flatten)]
@@ -102,6 +124,18 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Judge { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::Debugging])?;
             judge::run_chosen(&options, &backend, &tally)?;
+        }
+        Task::Explain { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Sources])?;
+            explain::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Page { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Browsing])?;
+            explain::page::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Install { options } => {
+            packages::install(&[Purpose::Building])?;
+            install::run(&options, &tally)?;
         }
         Task::Differential { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::RandomPrograms])?;

@@ -19,6 +19,7 @@ pub enum Purpose {
     /// Debian's source packages.
     Sources,
     Projects,
+    Browsing,
     IntegrationTests,
 }
 
@@ -53,6 +54,9 @@ const PACKAGES: &[(&str, Evidence, Purpose)] = &[
     ("valgrind", Evidence::Program("valgrind"), Purpose::IntegrationTests),
     ("libclang-rt-22-dev", Evidence::File("/usr/lib/llvm-22/lib/clang/22/lib"), Purpose::IntegrationTests),
     ("dpkg-dev", Evidence::Program("dpkg-source"), Purpose::Sources),
+    ("chromium", Evidence::Program("chromium"), Purpose::Browsing),
+    ("chromium-driver", Evidence::Program("chromedriver"), Purpose::Browsing),
+    ("python3-selenium", Evidence::File("/usr/lib/python3/dist-packages/selenium"), Purpose::Browsing),
     ("make", Evidence::Program("make"), Purpose::Projects),
     ("cmake", Evidence::Program("cmake"), Purpose::Projects),
     ("googletest", Evidence::File("/usr/src/googletest"), Purpose::Projects),

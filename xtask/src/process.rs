@@ -1,9 +1,12 @@
 //! Running other programs, with errors that can be pasted into a shell.
 
 use std::ffi::OsStr;
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
+
+use crate::progress::while_waiting;
 
 /// Builds a [`Command`] from a program and arguments of mixed types.
 macro_rules! command {
@@ -19,6 +22,7 @@ pub(crate) use command;
 /// The exit status with which `timeout` reports that time ran out.
 const TIMED_OUT: i32 = 124;
 const LINES_OF_DIAGNOSIS: usize = 12;
+const WORDS_OF_PROGRESS: usize = 6;
 
 pub trait Run {
     /// Runs to a successful end and returns standard output.
@@ -34,7 +38,8 @@ pub trait Run {
 
 impl Run for Command {
     fn read(&mut self) -> Result<String> {
-        let output = self.stdin(Stdio::null()).output().with_context(|| format!("cannot start {}", self.quoted()))?;
+        let output = while_waiting(&brief(self), || self.stdin(Stdio::null()).output());
+        let output = output.with_context(|| format!("cannot start {}", self.quoted()))?;
         if !output.status.success() {
             bail!("{}\n{}", self.quoted(), diagnosis(&output));
         }
@@ -68,6 +73,13 @@ impl Run for Command {
             [self.get_program()].into_iter().chain(self.get_args()).map(OsStr::to_string_lossy).collect();
         shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
     }
+}
+
+/// A command's first words, without folders or the `timeout` around it.
+fn brief(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words = words.skip(if command.get_program() == "timeout" { 3 } else { 0 }).take(WORDS_OF_PROGRESS);
+    words.map(|word| Path::new(word).file_name().unwrap_or(word).to_string_lossy()).collect::<Vec<_>>().join(" ")
 }
 
 fn diagnosis(output: &Output) -> String {

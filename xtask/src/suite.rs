@@ -11,7 +11,7 @@ use crate::judge::{self, Debugger, Subject};
 use crate::tally::Tally;
 use crate::toolchain::Level;
 use crate::workspace::cargo;
-use crate::{differential, programs};
+use crate::{differential, explain, programs};
 
 pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
     tally.require("cargo test", cargo_test(tally));
@@ -28,6 +28,9 @@ pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
         let options = judge::Options::new(1..=1, Level::O2, Debugger::Gdb).with_cases();
         tally.require("judge with --keep-variables", judge::run(&options, &Subject::Backend(&keeping), tally));
     }
+    if backend.limpid().is_some() {
+        tally.require("explain", explain::run(&explain::Options::quick()?, &backend, tally));
+    }
     tally.require("differential", differential::run(&differential::Options::everything(1..=4), &backend, tally));
     Ok(())
 }
@@ -36,7 +39,7 @@ pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
 fn cargo_test(tally: &Tally) -> Result<()> {
     let summary = Regex::new(r"^test result: .* (\d+) passed; (\d+) failed")?;
     let mut test = cargo();
-    test.args(["test", "--workspace", "--no-fail-fast", "--features", "limpid-tests/tools"]);
+    test.args(["test", "--workspace", "--no-fail-fast", "--features", "limpid-tests/tools,limpid-cli/tools"]);
     let mut child = test.stdout(Stdio::piped()).spawn()?;
     let mut failures = 0;
     for line in BufReader::new(child.stdout.take().context("cargo has no output")?).split(b'\n') {

@@ -15,6 +15,7 @@ use crate::elf::{Elf, verify_dwarf};
 use crate::packages::CSMITH_HEADERS;
 use crate::process::{Run, command};
 use crate::programs::compare_output;
+use crate::progress::Progress;
 use crate::random::{Seeds, parse_seeds};
 use crate::tally::Tally;
 use crate::toolchain::{Addresses, Encoding, Level, Target};
@@ -84,7 +85,8 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
             scratch.release(&folder)?;
             Ok(cases.len())
         };
-        let counts = jobs.par_bridge().map(run_seed).collect::<Result<Vec<_>>>()?;
+        let progress = Progress::new("programs", jobs.clone().count());
+        let counts = jobs.par_bridge().map(run_seed).inspect(|_| progress.advance()).collect::<Result<Vec<_>>>()?;
         if counts.iter().all(|&count| count == 0) {
             tally.check::<()>("differential", Err(anyhow!("every seed was skipped")));
         }

@@ -8,7 +8,7 @@ mod debugger;
 mod expression;
 mod generator;
 mod ir;
-mod rust;
+pub mod rust;
 mod trace;
 mod windows;
 
@@ -29,6 +29,7 @@ use self::trace::{StopKind, Trace};
 use crate::backend::{Backend, BackendOptions, Settings};
 use crate::cache::Key;
 use crate::process::{Run, command};
+use crate::progress::Progress;
 use crate::random::{Seeds, parse_seeds};
 use crate::table::markdown;
 use crate::tally::Tally;
@@ -144,6 +145,7 @@ pub fn run(options: &Options, subject: &Subject, tally: &Tally) -> Result<()> {
     let mut targets = options.target.clone();
     targets.retain(|&target| options.debugger == Debugger::Gdb || target == Target::X86_64);
     ensure!(!targets.is_empty(), "lldb can judge x86-64 code only");
+    let progress = Progress::new("programs", targets.len() * programs.len());
     for target in targets {
         let setting = format!("{target} -{} in {}", options.level, options.debugger);
         let judge = |(file, text): &(String, String)| -> Result<Counts> {
@@ -162,7 +164,8 @@ pub fn run(options: &Options, subject: &Subject, tally: &Tally) -> Result<()> {
             Ok(counts.unwrap_or_default())
         };
         let mut totals = Counts::new();
-        for (key, count) in programs.iter().par_bridge().map(judge).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        let judged = programs.iter().par_bridge().map(judge).inspect(|_| progress.advance());
+        for (key, count) in judged.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
             *totals.entry(key).or_default() += count;
         }
         println!("\n{}", summary(&setting, &totals, &options.reads));

@@ -11,6 +11,7 @@ use crate::backend::{Backend, Settings};
 use crate::cache::Key;
 use crate::elf::{Coverage, Elf, verify_dwarf};
 use crate::process::Run;
+use crate::progress::Progress;
 use crate::tally::Tally;
 use crate::toolchain::{Addresses, Encoding, Level, llvm};
 use crate::workspace::{Scratch, stem, subfolder};
@@ -45,8 +46,10 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
             }
         }
     }
+    let progress = Progress::new("builds", builds.len());
     builds.par_iter().with_max_len(1).for_each(|build| {
         build.check(tally);
+        progress.advance();
     });
     Ok(())
 }

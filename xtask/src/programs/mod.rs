@@ -76,6 +76,10 @@ impl Selection {
         Self { program: quick().collect(), target: Vec::new() }
     }
 
+    pub fn only(program: &'static Program) -> Self {
+        Self { program: vec![program], target: Vec::new() }
+    }
+
     pub fn programs(&self) -> Vec<&'static Program> {
         if self.program.is_empty() { PROGRAMS.iter().collect() } else { self.program.clone() }
     }

@@ -13,6 +13,7 @@ use self::recipes::Recipe;
 use self::table::PROJECTS;
 use crate::backend::Backend;
 use crate::process::{Run, command};
+use crate::progress::Progress;
 use crate::sources::Source;
 use crate::tally::Tally;
 use crate::toolchain::{Level, Target};
@@ -55,6 +56,7 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
     let scratch = Scratch::new(options.keep.as_deref())?;
     let jobs = options.jobs.map_or_else(|| std::thread::available_parallelism().map(usize::from), Ok)?;
     let projects = if options.project.is_empty() { PROJECTS.iter().collect() } else { options.project.clone() };
+    let progress = Progress::new("projects", projects.len());
     for project in projects {
         for &target in &options.target {
             for &level in options.level.iter().filter(|&&level| project.recipe.applies(target, level)) {
@@ -68,6 +70,7 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
                 scratch.release(&folder)?;
             }
         }
+        progress.advance();
     }
     Ok(())
 }
