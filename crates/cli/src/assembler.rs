@@ -24,7 +24,8 @@ impl Installed {
     }
 
     pub fn from_environment() -> Installed {
-        Installed::Gnu.unless_overridden()
+        // Apple's `as` writes only Mach-O.
+        if cfg!(target_os = "macos") { Installed::Clang("clang".into()) } else { Installed::Gnu }.unless_overridden()
     }
 
     /// The one that the user has named, or else this one.

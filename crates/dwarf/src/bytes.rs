@@ -74,6 +74,8 @@ impl Target {
 /// The pointer encoding of unwind and exception tables: four bytes, relative to the field.
 pub const RELATIVE_POINTER: DwEhPe = DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0);
 pub const INDIRECT_POINTER: DwEhPe = DwEhPe(gimli::DW_EH_PE_indirect.0 | RELATIVE_POINTER.0);
+/// Eight bytes, which is what Apple's linkers expect in an unwind table.
+pub const WIDE_RELATIVE_POINTER: DwEhPe = gimli::DW_EH_PE_pcrel;
 
 pub fn encoding_error(error: write::Error) -> Error {
     Error::new(format!("cannot encode DWARF: {error}"))
@@ -127,10 +129,14 @@ impl Writer for BlobWriter {
     }
 
     fn write_eh_pointer(&mut self, address: Address, encoding: DwEhPe, _size: u8) -> write::Result<()> {
-        let (Address::Symbol { symbol, addend }, RELATIVE_POINTER | INDIRECT_POINTER) = (address, encoding) else {
-            return Err(write::Error::UnsupportedPointerEncoding(encoding));
+        let (kind, symbol, addend) = match (address, encoding) {
+            (Address::Symbol { symbol, addend }, RELATIVE_POINTER | INDIRECT_POINTER) => {
+                (RelocationKind::Relative32, symbol, addend)
+            }
+            (Address::Symbol { symbol, addend }, WIDE_RELATIVE_POINTER) => (RelocationKind::Relative64, symbol, addend),
+            _ => return Err(write::Error::UnsupportedPointerEncoding(encoding)),
         };
-        push_relocated(&mut self.blob, RelocationKind::Relative32, Target::unpack(symbol), addend);
+        push_relocated(&mut self.blob, kind, Target::unpack(symbol), addend);
         Ok(())
     }
 

@@ -160,7 +160,8 @@ impl Encoder<'_> {
     pub fn can_encode(&self, steps: &[Step]) -> bool {
         !steps.is_empty()
             && steps.iter().all(|step| match *step {
-                Step::Global(global) => has_address(self.module, global),
+                // dsymutil copies a location list without relocating it, so the address would be a wrong one.
+                Step::Global(global) => has_address(self.module, global) && !self.module.triple.is_apple(),
                 Step::Value(_) | Step::Frame(_) => false,
                 _ => true,
             })

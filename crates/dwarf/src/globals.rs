@@ -107,12 +107,12 @@ impl<'a> DebugWriter<'a> {
     fn encode_part(&self, part: Part) -> Option<(Option<Fragment>, Blob)> {
         let words: SmallVec<[u64; 8]> = part.expression.words().collect();
         let (words, fragment) = split_fragment(&words)?;
-        let mut blob = Blob::default();
+        let (mut blob, triple) = (Blob::default(), &self.module.triple);
         match part.global.filter(|_| constant(part.expression).is_none()) {
             None => {}
             Some(global) if self.module.globals[global].thread_local.is_none() => push_address(&mut blob, global),
             // GNU ld rejects the relocation that AArch64 would need, so LLVM writes no location either.
-            Some(_) if self.module.triple.architecture() == Architecture::AArch64 => return None,
+            Some(_) if triple.architecture() == Architecture::AArch64 && triple.is_elf() => return None,
             Some(global) => {
                 blob.bytes.push(dwarf::DW_OP_const8u.0);
                 push_relocated(&mut blob, RelocationKind::ThreadOffset64, Symbol::Global(global), 0);

@@ -5,6 +5,7 @@
 //! The worker that compiles a function also encodes its expressions and location lists, with [`prepare_function`]. A
 //! [`DebugWriter`] then takes the functions in order, and builds the tree of entries and gimli's line programs.
 
+mod apple;
 mod bytes;
 mod declarations;
 mod entries;
@@ -26,6 +27,6 @@ mod writer;
 
 pub use exceptions::exception_table;
 pub use prepare::{PreparedFunction, prepare_function};
-pub use unwind::unwind_table;
+pub use unwind::unwind_tables;
 pub use version::has_debug_information;
 pub use writer::DebugWriter;

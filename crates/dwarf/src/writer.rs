@@ -19,7 +19,7 @@ use crate::nodes::{is_fully_described, scope_of, stated_tag};
 use crate::survey::Survey;
 use crate::tree::{Entry, Tree, UnitIndex};
 use crate::version::{Version, has_debug_information};
-use crate::{lists, sections};
+use crate::{apple, lists, sections};
 
 /// Builds the debug sections of one module.
 pub struct DebugWriter<'a> {
@@ -82,7 +82,10 @@ impl<'a> DebugWriter<'a> {
     /// The finished sections. None is empty.
     pub fn finish(mut self) -> Result<Vec<(InfoSection, Blob)>> {
         self.describe_pending()?;
-        sections::write(self.tree, self.location_lists, self.range_lists, self.macros)
+        let addresses = self.module.triple.is_apple().then(|| apple::complete_units(&mut self.tree)).flatten();
+        let mut sections = sections::write(self.tree, self.location_lists, self.range_lists, self.macros)?;
+        sections.extend(addresses.map(|table| (InfoSection::Addresses, table)));
+        Ok(sections)
     }
 
     fn add_units(&mut self) -> Result<()> {

@@ -17,6 +17,8 @@ spelled_enum! {
         PreserveMost = b"preserve_mostcc",
         PreserveAll = b"preserve_allcc",
         PreserveNone = b"preserve_nonecc",
+        /// Of the functions through which C++ reaches a thread-local on Apple's systems.
+        ThreadLocalAccess = b"cxx_fast_tlscc",
         Win64 = b"win64cc",
         SystemV = b"x86_64_sysvcc",
         VectorPcs = b"aarch64_vector_pcs",

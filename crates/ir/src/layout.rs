@@ -48,6 +48,12 @@ impl DataLayout {
     /// The layout for `triple`. A target with an emitter has only one, which overrides the module's, as in llc.
     pub fn new(triple: &Triple, written: Option<&str>) -> Result<DataLayout> {
         DataLayout::parse(match (triple.architecture(), written) {
+            (Architecture::X86_64, _) if triple.is_apple() => {
+                "e-m:o-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+            }
+            (Architecture::AArch64, _) if triple.is_apple() => {
+                "e-m:o-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-n32:64-S128-Fn32"
+            }
             (Architecture::X86_64, _) => {
                 "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
             }

@@ -26,7 +26,8 @@ impl Triple {
     }
 
     pub fn parse(text: &str) -> Result<Triple> {
-        let known: Vec<&str> = text.split('-').filter(|part| !part.is_empty()).collect();
+        let spelled = if text.contains("-macosx") { text.to_owned() } else { text.replace("-macos", "-macosx") };
+        let known: Vec<&str> = spelled.split('-').filter(|part| !part.is_empty()).collect();
         // target-lexicon knows neither the versions that clang appends to some components nor trailing dashes.
         let unversioned = known.iter().enumerate().map(|(position, part)| match position {
             0 => part,
@@ -84,6 +85,34 @@ impl Triple {
     pub fn is_elf(&self) -> bool {
         matches!(self.parsed.binary_format, lexicon::BinaryFormat::Elf | lexicon::BinaryFormat::Unknown)
     }
+
+    /// Whether the system is macOS, which has Apple's conventions and Mach-O objects.
+    #[inline]
+    pub fn is_apple(&self) -> bool {
+        use lexicon::OperatingSystem::{Darwin, MacOSX};
+        matches!(self.parsed.operating_system, Darwin(_) | MacOSX(_))
+            && self.parsed.binary_format == lexicon::BinaryFormat::Macho
+    }
+
+    /// The oldest macOS that the code must run on. None before 11 has run on AArch64.
+    pub fn macos_version(&self) -> (u16, u8, u8) {
+        use lexicon::OperatingSystem::{Darwin, MacOSX};
+        let stated = match self.parsed.operating_system {
+            MacOSX(Some(version)) => (version.major, version.minor, version.patch),
+            // The kernel's number has been tied to the system's in three ways.
+            Darwin(Some(kernel)) => match kernel.major {
+                major @ ..20 => (10, major.saturating_sub(4) as u8, 0),
+                major @ 20..25 => (major - 9, 0, 0),
+                major => (major.saturating_add(1), 0, 0),
+            },
+            _ => (10, 14, 0),
+        };
+        if self.architecture() == Architecture::AArch64 { stated.max((11, 0, 0)) } else { stated }
+    }
+
+    pub fn is_haswell(&self) -> bool {
+        self.parsed.architecture == lexicon::Architecture::X86_64h
+    }
 }
 
 impl std::fmt::Display for Triple {
@@ -114,5 +143,23 @@ mod tests {
             assert_eq!((triple.architecture(), triple.is_elf()), (architecture, is_elf), "{text}");
         }
         assert!(Triple::parse("pdp11-unknown-none").is_err());
+    }
+
+    #[test]
+    fn each_spelling_of_macos_gives_its_version() {
+        for (text, version) in [
+            ("arm64-apple-macosx14.2.1", (14, 2, 1)),
+            ("arm64-apple-macos15", (15, 0, 0)),
+            ("arm64-apple-macos", (11, 0, 0)),
+            ("aarch64-apple-darwin", (11, 0, 0)),
+            ("x86_64-apple-macos10.15", (10, 15, 0)),
+            ("x86_64-apple-darwin19.6.0", (10, 15, 0)),
+            ("x86_64-apple-darwin23", (14, 0, 0)),
+            ("arm64-apple-darwin25.1.0", (26, 0, 0)),
+        ] {
+            let triple = Triple::parse(text).unwrap();
+            assert_eq!((triple.is_apple(), triple.macos_version()), (true, version), "{text}");
+        }
+        assert!(!Triple::parse("arm64-apple-ios17").unwrap().is_apple());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use limpid_ir::{Culprit, Error, Module, Result};
+use limpid_ir::{Architecture, Culprit, Error, Module, Result};
 use limpid_machine::assembly::Rendered;
 use limpid_object::assembly::{Assembled, Source};
 
@@ -25,7 +25,13 @@ pub fn assemble(module: &Module, target: Target, statements: &[Rendered], option
             Error::at(first, "assembly needs an assembler, and the options have none").blaming(Culprit::Options)
         );
     };
-    let file = assembler.assemble(&module.triple.to_string(), &source.text);
+    // Statements for Mach-O are assembled as ELF too, since only their bytes and relocations are wanted.
+    let triple = match (module.triple.is_apple(), module.triple.architecture()) {
+        (false, _) => module.triple.to_string(),
+        (true, Architecture::X86_64) => "x86_64-unknown-linux-gnu".to_owned(),
+        (true, _) => "aarch64-unknown-linux-gnu".to_owned(),
+    };
+    let file = assembler.assemble(&triple, &source.text);
     let file = file.map_err(|printed| source.error(&printed).blaming(Culprit::Assembler))?;
     Assembled::read(module, target.instructions, statements, &file)
 }

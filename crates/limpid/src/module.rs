@@ -204,13 +204,13 @@ fn write_object(job: &Job, locations: Option<&mut Locations>) -> Result<Vec<u8>>
         functions.push(function);
         prepared.map_or(Ok(()), |prepared| debug_writer.add_function(prepared))
     })?;
-    let unwind = limpid_dwarf::unwind_table(
+    let unwind = limpid_dwarf::unwind_tables(
         module,
         description,
         functions.iter().map(|function| (function.id, &function.code)),
     )?;
     let mut sections = debug_writer.finish()?;
-    sections.push((limpid_machine::InfoSection::Unwind, unwind));
+    sections.extend(unwind);
     job.clock.lap_all(Stage::WriteDebugInfo);
     let object_options = limpid_object::Options {
         function_sections: options.function_sections,

@@ -51,9 +51,11 @@ impl Target {
         }
         let is_set = |flag| module.flag(flag).is_some_and(|value| value != 0);
         let defaults = Settings { is_executable: is_set("PIE Level"), ..Settings::default() };
-        match (module.triple.architecture(), module.triple.is_elf()) {
+        let is_elf = module.triple.is_elf();
+        match (module.triple.architecture(), is_elf || module.triple.is_apple()) {
             (Architecture::X86_64, true) => {
-                let (marks_landings, stack_guard_offset) = (is_set("cf-protection-branch"), Some(STACK_GUARD_OFFSET));
+                let (marks_landings, stack_guard_offset) =
+                    (is_set("cf-protection-branch"), is_elf.then_some(STACK_GUARD_OFFSET));
                 let defaults = Settings { marks_landings, stack_guard_offset, ..defaults };
                 Ok(Target { selector: &limpid_x86_64::X86_64, instructions: &limpid_x86_64::X86_64, defaults })
             }
@@ -69,7 +71,7 @@ impl Target {
                 Ok(Target { selector: &limpid_aarch64::AArch64, instructions: &limpid_aarch64::AArch64, defaults })
             }
             _ => Err(Error::new(format!(
-                "cannot generate code for '{}': the targets are x86-64 and AArch64, with ELF",
+                "cannot generate code for '{}': the targets are x86-64 and AArch64, with ELF or for macOS",
                 module.triple
             ))),
         }

@@ -34,15 +34,21 @@ impl Lowering<'_> {
         let (mut arguments, mut results) =
             (std::mem::take(&mut self.scratch.assignment), std::mem::take(&mut self.scratch.results));
         let is_demoted = !self.fits_in_registers(values.calls[id].convention, values.ty(value), &mut results);
-        arguments.clear();
+        arguments.start(&self.module.triple);
         if is_demoted {
             self.target.assign_argument(types, hidden_result_pointer(), &mut arguments);
         }
         for (index, &argument) in values[operands][1..].iter().enumerate() {
             let parameter = Parameter { ty: values.ty(argument), attributes: values.argument_attributes(id, index) };
+            arguments.is_past_named = values.calls[id].fixed_arguments.is_some_and(|named| index >= named as usize);
             self.target.assign_argument(types, parameter, &mut arguments);
         }
         Call { value, operands, id, arguments, results, is_demoted }
+    }
+
+    /// See [`Selector::packs_apple_arguments`](crate::Selector::packs_apple_arguments).
+    pub(crate) fn packs_arguments(&self) -> bool {
+        self.module.triple.is_apple() && self.target.packs_apple_arguments()
     }
 
     pub(crate) fn recycle(&mut self, call: Call) {
@@ -106,7 +112,13 @@ impl Lowering<'_> {
         frame.is_dynamic |= popped != 0 || frame.outgoing_align > STACK_ALIGN;
         // The second return of `setjmp` restores registers to values that the code may since have moved elsewhere.
         let returns_twice = call_flags(self.module, self.function, call.value).contains(FunctionFlags::RETURNS_TWICE);
-        let mut preserved = if returns_twice { RegisterSet::EMPTY } else { self.target.preserved(info.convention)? };
+        // An access function keeps more than C's registers, but of some of them only a part.
+        let convention = if info.convention == CallingConvention::ThreadLocalAccess {
+            CallingConvention::C
+        } else {
+            info.convention
+        };
+        let mut preserved = if returns_twice { RegisterSet::EMPTY } else { self.target.preserved(convention)? };
         let error = self.error_argument(call).map(|pointer| (pointer, self.temporary(Type::PTR)));
         let error_register = self.target.call_registers().swift_error;
         preserved -= call.results.registers() | error.map_or(RegisterSet::EMPTY, |_| error_register.into());
@@ -216,8 +228,10 @@ impl Lowering<'_> {
             let (attributes, ty) = (values.argument_attributes(call.id, index), values.ty(argument));
             let part_count =
                 if limpid_transform::is_legal(ty) { 1 } else { limpid_transform::part_count(&self.module.types, ty) };
-            for (part, &(ty, place)) in (0..part_count).zip(&mut places) {
-                let (mut source, ty) = self.outgoing(argument, part, ty, attributes);
+            let is_packed = self.packs_arguments()
+                && values.calls[call.id].fixed_arguments.is_none_or(|named| index < named as usize);
+            for (part, &(narrow, place)) in (0..part_count).zip(&mut places) {
+                let (mut source, ty) = self.outgoing(argument, part, narrow, attributes);
                 if attributes.flags.contains(ParameterFlags::SWIFT_ERROR) {
                     source = self.load_from(Type::PTR, Address::new(source, 0));
                 }
@@ -226,7 +240,7 @@ impl Lowering<'_> {
                     ArgumentPlace::Copied { size, .. } if shift.is_some() => {
                         stacked.push((self.stage_copy(source, size)?, ty, place))
                     }
-                    _ => stacked.push((source, ty, place)),
+                    _ => stacked.push((source, if is_packed { narrow } else { ty }, place)),
                 }
             }
         }

@@ -16,8 +16,9 @@ use crate::{Assignment, Constant, Selection, Selector, Settings};
 /// Where a variadic function keeps its arguments.
 #[derive(Clone, Copy, Debug)]
 pub struct Variadic {
-    /// All general argument registers at eight bytes each, then all vector ones at sixteen.
-    pub save_area: FrameIndex,
+    /// All general argument registers at eight bytes each, then all vector ones at sixteen. There is none if
+    /// unnamed arguments never come in registers.
+    pub save_area: Option<FrameIndex>,
     /// The first unnamed argument on the stack.
     pub stack: FrameIndex,
     pub general_used: usize,
@@ -189,6 +190,12 @@ impl Lowering<'_> {
     pub fn binds_locally(&self, id: GlobalId) -> bool {
         let global = &self.module.globals[id];
         let may_be_absent = global.linkage == Linkage::ExternalWeak;
+        if self.module.triple.is_apple() {
+            // Only a weak or common definition can give way to another library's.
+            let is_strong = !global.linkage.is_weak() && global.linkage != Linkage::Common;
+            let is_final = global.is_defined() && (is_strong || global.is_dso_local);
+            return (is_final || global.visibility == Visibility::Hidden) && !may_be_absent;
+        }
         let is_resolved_at_run_time = matches!(global.kind, limpid_ir::GlobalKind::IndirectFunction { .. });
         let is_final = global.binds_locally() || (!self.settings.is_position_independent && global.is_defined());
         // Such a function may be in a shared library even if it is `dso_local`. For a relative reference, GNU ld then

@@ -42,7 +42,7 @@ impl Lowering<'_> {
         let signature = &self.module.header(function.id).signature;
         let mut assignment = std::mem::take(&mut self.scratch.assignment);
         let is_demoted = !self.fits_in_registers(signature.convention, signature.result.ty, &mut assignment);
-        assignment.clear();
+        assignment.start(&self.module.triple);
         let mut hidden_pointer = None;
         if is_demoted {
             self.target.assign_argument(types, hidden_result_pointer(), &mut assignment);
@@ -82,6 +82,7 @@ impl Lowering<'_> {
             if declared.attributes.flags.contains(ParameterFlags::SWIFT_ASYNC) {
                 let context = self.register(parameter);
                 self.machine.kept.push(context);
+                self.machine.frame.has_async_record = self.module.triple.is_apple();
             }
             if declared.attributes.flags.contains(ParameterFlags::STRUCT_RETURN)
                 && self.target.call_registers().returned_pointer.is_some()
@@ -105,15 +106,19 @@ impl Lowering<'_> {
     /// A variadic function saves its unnamed arguments for `va_start`, and hands them on in a `musttail` call.
     fn assign_unnamed_arguments(&mut self, named: &Assignment, is_forwarding: bool) {
         let (registers, &Assignment { general_used, vector_used, .. }) = (self.target.call_registers(), named);
+        let (mut save_area, has_registers) = (None, !self.packs_arguments());
         if self.function.order.iter().any(|&value| matches!(self.kind(value), Kind::Intrinsic(Intrinsic::VaStart, _))) {
             let size = 8 * registers.general_arguments.len() + 16 * registers.vector_arguments.len();
+            save_area =
+                has_registers.then(|| self.machine.frame.add(FrameObjectKind::Local, size as u64, Align::of(16)));
             self.variadic = Some(Variadic {
-                save_area: self.machine.frame.add(FrameObjectKind::Local, size as u64, Align::of(16)),
+                save_area,
                 stack: self.machine.frame.add_argument(0, named.stack_bytes.next_multiple_of(8) as i32),
                 general_used,
                 vector_used,
             });
-        } else if !is_forwarding {
+        }
+        if save_area.is_none() && !is_forwarding {
             return;
         }
         let general = registers.general_arguments.iter().skip(general_used);
@@ -184,7 +189,7 @@ impl Lowering<'_> {
     }
 
     fn save_variadic_registers(&mut self) {
-        let Some(Variadic { save_area, .. }) = self.variadic else { return };
+        let Some(Variadic { save_area: Some(save_area), .. }) = self.variadic else { return };
         let registers = self.target.call_registers();
         let mut offset = 0;
         for &register in registers.general_arguments.iter().chain(registers.vector_arguments) {

@@ -62,6 +62,7 @@ impl Lowering<'_> {
 
         let frame = &mut self.machine.frame;
         frame.preserved = preserved;
+        frame.is_apple = self.module.triple.is_apple();
         frame.may_use_red_zone = !attributes.flags.contains(FunctionFlags::NO_RED_ZONE);
         frame.probes_stack = attributes.setting("probe-stack").is_some();
         (frame.signing, frame.marks_landings) = (self.settings.signing, self.settings.marks_landings);
@@ -76,9 +77,11 @@ impl Lowering<'_> {
         let (frame, description) = (&mut self.machine.frame, self.machine.description);
         if self.module.header(self.function.id).attributes.flags.contains(FunctionFlags::NAKED) {
             (frame.preserved, frame.has_calls, frame.signing) = (RegisterSet::EMPTY, false, Signing::Never);
+            frame.has_async_record = false;
             return Ok(());
         }
         frame.uses_frame_pointer |= frame.is_dynamic
+            || frame.has_async_record
             || self.settings.frame_pointer == FramePointer::Always
             || (self.settings.frame_pointer == FramePointer::NonLeaf && frame.has_calls);
         if frame.uses_frame_pointer && self.named_registers.contains(description.frame_pointer) {

@@ -1,6 +1,6 @@
 //! What selection needs from a target.
 
-use limpid_ir::{Align, CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
+use limpid_ir::{Align, CallingConvention, FloatFormat, Kind, Parameter, Result, Triple, Type, Types, Value, Values};
 use limpid_machine::{Address, FrameIndex, MCRegister, MachineInstruction, Operand, RegisterSet, Symbol, VReg};
 use limpid_transform::{Expander, Idiom, Legality, NamedCall};
 
@@ -93,9 +93,19 @@ pub struct Assignment {
     /// How many of each bank's argument registers are taken or passed over.
     pub general_used: usize,
     pub vector_used: usize,
+    /// Whether the rules are Apple's variant of the target's.
+    pub is_apple: bool,
+    /// Whether the arguments from here on are those that a variadic callee does not name.
+    pub is_past_named: bool,
 }
 
 impl Assignment {
+    /// Makes this empty, for a list of arguments.
+    pub fn start(&mut self, triple: &Triple) {
+        self.clear();
+        self.is_apple = triple.is_apple();
+    }
+
     pub fn clear(&mut self) {
         let mut places = std::mem::take(&mut self.places);
         places.clear();
@@ -145,6 +155,11 @@ pub trait Selector: Sync {
 
     /// The registers that a callee keeps. Fails for a convention that the target lacks.
     fn preserved(&self, convention: CallingConvention) -> Result<RegisterSet>;
+
+    /// Whether Apple's variant packs named arguments on the stack, and passes all unnamed ones there.
+    fn packs_apple_arguments(&self) -> bool {
+        false
+    }
 
     /// Adds the places of one more argument.
     fn assign_argument(&self, types: &Types, argument: Parameter, assignment: &mut Assignment);

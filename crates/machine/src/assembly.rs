@@ -177,7 +177,11 @@ pub fn is_name_character(character: char) -> bool {
 /// A global's name for the assembler. One that could be taken for anything else gets a stand-in.
 pub fn global_name(module: &Module, id: GlobalId) -> String {
     let global = &module.globals[id];
-    let name = String::from_utf8_lossy(global.name.strip_prefix(&[1]).unwrap_or(&global.name));
+    let name = match global.name.strip_prefix(&[1]) {
+        Some(verbatim) => String::from_utf8_lossy(verbatim),
+        None if module.triple.is_apple() => format!("_{}", global.display_name()).into(),
+        None => global.display_name(),
+    };
     let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.chars().all(is_name_character);
     let is_own = is_plain && !global.is_numbered && global.linkage != Linkage::Private;
@@ -185,13 +189,21 @@ pub fn global_name(module: &Module, id: GlobalId) -> String {
 }
 
 /// The text without its comments, in which assemblers differ. Its lines stay where they are.
-pub fn strip_comments(text: &str, syntax: &dyn Syntax) -> String {
+pub fn strip_comments(module: &Module, text: &str, syntax: &dyn Syntax) -> String {
+    // Apple's AArch64 dialect starts comments with `;`, and so separates statements with `%%`.
+    let has_semicolon_comments = module.triple.is_apple() && syntax.comment_start().is_none();
+    let comment_start = if has_semicolon_comments { Some(';') } else { syntax.comment_start() };
     let (mut stripped, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(first) = rest.chars().next() {
         let through = |end: &str, from: usize| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
         let (length, is_comment) = match first {
             '/' if rest.starts_with("/*") => (through("*/", 2), true),
-            _ if rest.starts_with("//") || Some(first) == syntax.comment_start() => (through("\n", 1), true),
+            _ if rest.starts_with("//") || Some(first) == comment_start => (through("\n", 1), true),
+            '%' if has_semicolon_comments && rest.starts_with("%%") => {
+                stripped.push(';');
+                rest = &rest[2..];
+                continue;
+            }
             '"' => {
                 let mut is_escaped = false;
                 let closes = |character| {
@@ -223,7 +235,7 @@ pub fn render(module: &Module, function: &MachineFunction) -> Result<Vec<Rendere
         let statement @ &Statement { is_intel, offset, .. } = &function.statements[id.index as usize];
         let renderer = Renderer { module, function, operands: function.operands(instruction), statement, id };
         let text = renderer.expand().map_err(|problem| Error::at(offset, format!("the inline assembly {problem}")))?;
-        Ok(Rendered { id, text: strip_comments(&text, function.description.syntax), is_intel, offset })
+        Ok(Rendered { id, text: strip_comments(module, &text, function.description.syntax), is_intel, offset })
     });
     rendered.collect()
 }

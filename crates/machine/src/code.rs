@@ -30,7 +30,10 @@ pub enum Symbol {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InfoSection {
     Unwind,
+    /// Mach-O's table of one word for each function.
+    CompactUnwind,
     Abbreviations,
+    Addresses,
     AddressRanges,
     Info,
     Line,
@@ -65,6 +68,8 @@ pub enum RelocationKind {
     GeneralDynamic,
     InitialExec,
     LocalExec,
+    /// Apple's descriptor of a thread-local, relative to the field.
+    ThreadVariable,
 
     /// AArch64: the 4 KiB page, for `adrp`.
     Page,
@@ -84,6 +89,8 @@ pub enum RelocationKind {
     InitialExecPageOffset,
     LocalExecHigh,
     LocalExecLow,
+    ThreadVariablePage,
+    ThreadVariablePageOffset,
 
     /// The object format's own number, for a relocation that the assembler made.
     Assembled(u16),
@@ -167,6 +174,8 @@ pub struct Code {
     pub statements: Vec<PlacedStatement>,
     /// Each rule holds from its offset on. On entry the frame is the stack pointer plus the bytes that a call pushes.
     pub unwind: Vec<(u32, UnwindRule)>,
+    /// For Apple's systems: the word that describes the frame at every call, if one can.
+    pub compact_unwind: Option<u32>,
     /// In order. An exception passes through any other call.
     pub guarded_calls: Vec<GuardedCall>,
     /// What clauses index. `None` catches everything.

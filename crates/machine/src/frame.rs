@@ -22,6 +22,7 @@ define_index! {
 }
 
 pub const STACK_ALIGN: Align = Align::of(16);
+pub const ASYNC_FRAME_BIT: u8 = 60;
 
 spelled_enum! {
     pub enum FrameObjectKind {
@@ -78,6 +79,11 @@ pub struct Frame {
     pub signing: Signing,
     /// Whether each place that an indirect branch may reach must say so.
     pub marks_landings: bool,
+    /// Whether registers must be saved where Apple's compact unwind table can describe them.
+    pub is_apple: bool,
+    /// Whether the frame record is extended as Apple's debuggers expect of an async function: the context lies just
+    /// below it, and [`ASYNC_FRAME_BIT`] of the caller's frame pointer in it is set.
+    pub has_async_record: bool,
 
     /// The preserved registers that the code overwrites. The frame pointer is not among them when it is used as one.
     pub saved: RegisterSet,

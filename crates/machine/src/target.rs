@@ -6,8 +6,8 @@ use limpid_ir::{Align, Architecture};
 
 use crate::assembly::Syntax;
 use crate::{
-    Blob, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand, RegisterSet,
-    RelocationKind, SymbolId, UnwindRule, generic,
+    Blob, Code, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand,
+    RegisterSet, RelocationKind, SymbolId, UnwindRule, generic,
 };
 
 pub struct Description {
@@ -70,6 +70,9 @@ pub trait InstructionSet: Sync {
 
     /// Sets `frame.saved_bytes`, and may decide to save more or to use a frame pointer.
     fn plan_saves(&self, frame: &mut Frame);
+
+    /// Apple's compact encoding of the frame that `code` builds, if it has one.
+    fn compact_unwind(&self, frame: &Frame, code: &Code) -> Option<u32>;
 
     /// Improves allocated code, once the frame is laid out.
     fn peephole(&self, function: &mut MachineFunction);

@@ -22,6 +22,8 @@ pub enum Class {
     Zeroed,
     ThreadData,
     ThreadZeroed,
+    /// What Mach-O's code calls to find each thread-local.
+    ThreadDescriptors,
     ExceptionTables,
     /// Pointers to functions that run at start-up, with their priority.
     Constructors(u16),

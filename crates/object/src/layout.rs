@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use limpid_ir::{
-    Align, ComdatId, Error, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result, Type, Value,
-    define_index, limits,
+    Align, Architecture, ComdatId, Error, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result, Type,
+    Value, define_index, limits,
 };
 use limpid_machine::assembly::StatementId;
 use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKind, Symbol};
@@ -17,7 +17,7 @@ use crate::assembly::{Assembled, Home};
 use crate::class::{Class, Variable};
 use crate::data::{Data, Difference, check_file_size};
 use crate::special::{Associate, Directives, Structor, is_special, type_check};
-use crate::{CompiledFunction, Options, elf, global_error};
+use crate::{CompiledFunction, Format, Options, elf, global_error, macho};
 
 define_index! {
     pub struct SectionId;
@@ -67,6 +67,19 @@ pub struct Section<'a> {
     pub chunks: Vec<Chunk<'a>>,
 }
 
+impl Section<'_> {
+    /// Appends the contents, with an instruction that traps between functions. On AArch64, zeros are one already.
+    pub fn append_to(&self, file: &mut Vec<u8>, architecture: Architecture) {
+        const INT3: u8 = 0xcc;
+        let (start, is_x86_code) = (file.len(), self.key.class == Class::Text && architecture == Architecture::X86_64);
+        for chunk in &self.chunks {
+            file.resize(start + chunk.offset as usize, if is_x86_code { INT3 } else { 0 });
+            file.extend_from_slice(&chunk.blob.bytes);
+        }
+        file.resize(start + self.size as usize, 0);
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
     pub section: SectionId,
@@ -90,22 +103,27 @@ pub enum Definition {
 }
 
 /// A difference in a variable, and the chunk that holds it.
-struct PendingDifference {
-    variable: GlobalId,
-    section: SectionId,
-    chunk: usize,
-    difference: Difference,
+pub struct PendingDifference {
+    pub variable: GlobalId,
+    pub section: SectionId,
+    pub chunk: usize,
+    pub difference: Difference,
 }
 
 pub struct Layout<'a> {
     pub module: &'a Module,
+    pub format: Format,
     pub assembled: &'a Assembled,
     pub sections: IndexVec<SectionId, Section<'a>>,
     pub definitions: IndexVec<GlobalId, Definition>,
     /// The globals whose cells are shared with other objects.
     pub shared_cells: Vec<GlobalId>,
+    /// Mach-O: the differences, which are all left to the writer since its linker moves each definition separately.
+    pub differences: Vec<PendingDifference>,
+    /// Mach-O: each thread-local, which is placed at its descriptor, with the place of its initial value.
+    pub thread_values: Vec<(GlobalId, Place)>,
     section_ids: HashMap<SectionKey<'a>, SectionId>,
-    is_retained: IndexVec<GlobalId, bool>,
+    pub is_retained: IndexVec<GlobalId, bool>,
     associates: HashMap<GlobalId, Associate>,
     labels: IndexVec<Label, Option<Place>>,
     literals: HashMap<Literal, Place>,
@@ -118,6 +136,7 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub fn new(
         module: &'a Module,
+        format: Format,
         functions: &'a [CompiledFunction],
         info: &'a [(InfoSection, Blob)],
         assembled: &'a Assembled,
@@ -126,6 +145,9 @@ impl<'a> Layout<'a> {
         let directives = Directives::new(module)?;
         let mut layout = Layout {
             module,
+            format,
+            differences: Vec::new(),
+            thread_values: Vec::new(),
             sections: IndexVec::default(),
             definitions: IndexVec::filled(module.globals.len(), Definition::None),
             shared_cells: Vec::new(),
@@ -150,12 +172,22 @@ impl<'a> Layout<'a> {
             }
         }
         layout.add_aliases()?;
-        differences.iter().try_for_each(|pending| layout.resolve_difference(pending))?;
+        match format {
+            Format::Elf => differences.iter().try_for_each(|pending| layout.resolve_difference(pending))?,
+            Format::MachO => {
+                layout.differences = differences;
+                if let Some((name, blob)) = macho::image_info(module) {
+                    let key = SectionKey { name: Some(name), ..SectionKey::shared(Class::Data) };
+                    layout.add_blob(key, Align::of(4), Cow::Owned(blob), None);
+                }
+            }
+        }
         layout.add_structors(&directives.constructors, Class::Constructors);
         layout.add_structors(&directives.destructors, Class::Destructors);
         layout.add_assembled_sections();
         for (section, blob) in info {
-            let align = Align::of(if *section == InfoSection::Unwind { 8 } else { 1 });
+            let align =
+                Align::of(if matches!(section, InfoSection::Unwind | InfoSection::CompactUnwind) { 8 } else { 1 });
             let place = layout.add_blob(SectionKey::shared(Class::Info(*section)), align, Cow::Borrowed(blob), None);
             layout.others.insert(Symbol::Section(*section), place);
             if *section == InfoSection::Unwind {
@@ -181,6 +213,21 @@ impl<'a> Layout<'a> {
                 Some(self.place_of_home(symbol.home)?.plus(symbol.value as i64))
             }
             _ => self.others.get(&symbol).copied(),
+        }
+    }
+
+    /// The error for a reference to something that should have a place.
+    pub fn missing(&self, symbol: Symbol) -> Error {
+        let module = self.module;
+        match symbol {
+            Symbol::Global(id) if is_special(&module.globals[id]) => {
+                global_error(module, id, "is referred to, but is not part of the object file")
+            }
+            Symbol::Global(id) => global_error(module, id, "was not compiled"),
+            Symbol::Label(label) => {
+                global_error(module, module.labels[label], "has no code for a block whose address is taken")
+            }
+            _ => Error::new(format!("a relocation refers to {symbol:?}, which is not in the object")),
         }
     }
 
@@ -302,8 +349,11 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Adds the cells that a table refers to.
+    /// Adds the cells that a table refers to. Mach-O uses the global offset table instead.
     fn add_cells(&mut self, table: &Blob) {
+        if self.format == Format::MachO {
+            return;
+        }
         for relocation in &table.relocations {
             if let Symbol::Indirect(target) = relocation.symbol
                 && !self.others.contains_key(&relocation.symbol)
@@ -335,7 +385,7 @@ impl<'a> Layout<'a> {
         let data = Data::new(module, initializer, size)?;
         let variable = Variable { global, ty, is_constant, data: &data };
         let align = variable.align(module);
-        let class = variable.class(module, options.is_position_independent);
+        let class = variable.class(module, options.is_position_independent || self.format == Format::MachO);
         if global.linkage == Linkage::Common && global.thread_local.is_none() && global.section.is_none() {
             if class != Class::Zeroed || global.comdat.is_some() {
                 return Err(global_error(module, id, "is common, so it must be a zeroed variable in no comdat"));
@@ -343,7 +393,11 @@ impl<'a> Layout<'a> {
             self.definitions[id] = Definition::Common { size: size.max(1), align };
             return Ok(());
         }
-        let class = global.section.as_deref().and_then(elf::class_of_name).unwrap_or(class);
+        let (class, size) = match self.format {
+            Format::Elf => (global.section.as_deref().and_then(elf::class_of_name).unwrap_or(class), size),
+            // The linker tells definitions apart by their addresses.
+            Format::MachO => (macho::class_of(global, class), size.max(1)),
+        };
         if !class.is_zeroed() {
             check_file_size(size)?;
         } else if !data.is_zero() {
@@ -359,6 +413,12 @@ impl<'a> Layout<'a> {
         let (section, chunk) = (place.section, section.chunks.len() - 1);
         let pending = |difference| PendingDifference { variable: id, section, chunk, difference };
         differences.extend(data.differences.into_iter().map(pending));
+        if self.format == Format::MachO && global.thread_local.is_some() {
+            self.thread_values.push((id, place));
+            let (key, size) = (SectionKey::shared(Class::ThreadDescriptors), macho::DESCRIPTOR_BYTES);
+            let place = self.add(key, Align::of(8), size, Chunk { offset: 0, blob: Cow::default(), code: None });
+            self.definitions[id] = Definition::Placed { place, size, base: id };
+        }
         Ok(())
     }
 

@@ -2,14 +2,16 @@
 //!
 //! This crate is internal to Limpid and has no stable interface.
 //!
-//! `data` turns initializers into bytes, `class` says what kind of section each belongs in, and `layout` places
-//! everything. None of them knows a file format. `elf` names the sections, builds the symbol table and encodes it all.
+//! `data` turns initializers into bytes, `class` says what kind of section each belongs in, `names` what it is called,
+//! and `layout` places everything. `elf` and `macho` each name the sections, build a symbol table and encode it all.
 
 pub mod assembly;
 mod class;
 mod data;
 mod elf;
 mod layout;
+mod macho;
+mod names;
 mod special;
 
 use limpid_ir::{Error, GlobalId, Module, Result};
@@ -22,6 +24,12 @@ pub struct Options {
     pub is_position_independent: bool,
     /// The compiler's name and version, which follow the module's `llvm.ident` in `.comment`.
     pub producer: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Format {
+    Elf,
+    MachO,
 }
 
 #[derive(Clone, Debug)]
@@ -39,10 +47,12 @@ pub fn write_object(
     assembled: &assembly::Assembled,
     options: &Options,
 ) -> Result<Vec<u8>> {
-    if !module.triple.is_elf() {
-        return Err(Error::new(format!("the object format of '{}' is not supported", module.triple)));
+    let lay_out = |format| layout::Layout::new(module, format, functions, info, assembled, options);
+    match &module.triple {
+        triple if triple.is_elf() => elf::write(&lay_out(Format::Elf)?, options),
+        triple if triple.is_apple() => macho::write(&lay_out(Format::MachO)?),
+        triple => Err(Error::new(format!("the object format of '{triple}' is not supported"))),
     }
-    elf::write(&layout::Layout::new(module, functions, info, assembled, options)?, options)
 }
 
 /// An error about a global, at its position.

@@ -1,6 +1,6 @@
 //! Values of illegal type at calls and returns, which keep their types for ABI lowering.
 
-use limpid_ir::{Build, CallId, Kind, List, ParameterAttributes, ParameterFlags, TailKind, Type, Value};
+use limpid_ir::{Build, CallId, CastOp, Kind, List, ParameterAttributes, ParameterFlags, TailKind, Type, Value};
 
 use crate::expander::{Expander, Parts};
 use crate::parts::{for_each_part, has_spare_bits, is_split};
@@ -46,6 +46,10 @@ impl Expander<'_> {
             if is_split(self.ty(value)) {
                 let extends_sign = is_sign_extended(self.arena().argument_attributes(id, argument));
                 self.values().operands[position] = self.pack(value, extends_sign);
+            } else if let Some(wide) = self.promoted_unnamed_type(self.ty(value))
+                && self.arena().calls[id].fixed_arguments.is_some_and(|named| argument >= named as usize)
+            {
+                self.values().operands[position] = self.cast(CastOp::FloatExtend, value, wide);
             }
         }
         is_split(ty).then(|| self.call_for_parts(kind, id, ty))

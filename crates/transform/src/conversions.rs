@@ -1,6 +1,6 @@
 //! Casts that change a scalar's value or width. Each conversion to a float rounds once.
 
-use limpid_ir::{BinaryOp, Build, CastOp, FloatFormat, Kind, Predicate, Type, UnaryOp, Value};
+use limpid_ir::{Architecture, BinaryOp, Build, CastOp, FloatFormat, Kind, Predicate, Type, UnaryOp, Value};
 
 use crate::expander::Expander;
 use crate::floats::format_of;
@@ -87,11 +87,22 @@ impl Expander<'_> {
             }
             _ => {
                 let verb = if op == CastOp::FloatExtend { "extend" } else { "trunc" };
-                self.call_runtime(
-                    &format!("__{verb}{}{}2", format_of(from).mode(), format_of(ty).mode()),
-                    &[source],
-                    ty,
-                )
+                let name = format!("__{verb}{}{}2", format_of(from).mode(), format_of(ty).mode());
+                // Apple's x86-64 library is older than the rule that passes a `half` in a vector register.
+                let has_integer_halves =
+                    self.module.triple.is_apple() && self.module.triple.architecture() == Architecture::X86_64;
+                match (from, ty) {
+                    (Type::HALF, _) if has_integer_halves => {
+                        let bits = self.cast(CastOp::Bit, source, Type::I16);
+                        let bits = self.resize(bits, Type::I32, false);
+                        self.call_runtime(&name, &[bits], ty)
+                    }
+                    (Type::F32 | Type::F64, Type::HALF) if has_integer_halves => {
+                        let bits = self.call_runtime(&name, &[source], Type::I16);
+                        self.cast(CastOp::Bit, bits, ty)
+                    }
+                    _ => self.call_runtime(&name, &[source], ty),
+                }
             }
         }
     }

@@ -151,14 +151,17 @@ impl Expander<'_> {
 
     /// Calls the form of a function that suits the type of its first argument.
     fn call_libm(&mut self, name: &str, arguments: &[Value], result: Type) -> Value {
+        let is_apple = self.module.triple.is_apple();
         let suffix = match format_of(self.ty(arguments[0])) {
             FloatFormat::Single => "f",
             FloatFormat::Double => "",
+            FloatFormat::Quad if is_apple => return self.unsupported_float(name, FloatFormat::Quad, result),
             format if format == self.target.long_double() => "l",
             FloatFormat::Quad => "f128",
             format => return self.unsupported_float(name, format, result),
         };
-        self.call_runtime(&format!("{name}{suffix}"), arguments, result)
+        let prefix = if is_apple && name == "exp10" { "__" } else { "" };
+        self.call_runtime(&format!("{prefix}{name}{suffix}"), arguments, result)
     }
 
     pub(crate) fn expand_float_compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Option<Value> {
@@ -263,6 +266,14 @@ impl Expander<'_> {
             })
             .collect();
         let name = function_name(intrinsic.spelling());
+        // Apple's library has no `sincos`.
+        if intrinsic == Intrinsic::SineCosine && self.module.triple.is_apple() {
+            let call = |name| {
+                let result = self.call_libm(name, &arguments, float);
+                self.cast(CastOp::FloatTruncate, result, ty)
+            };
+            return ["sin", "cos"].into_iter().map(call).collect();
+        }
         let (returned, stored): (Type, &[Type]) = match intrinsic {
             Intrinsic::SplitExponent => (float, &[Type::I32]),
             Intrinsic::SplitFraction => (float, &[float]),

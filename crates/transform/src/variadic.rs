@@ -4,10 +4,10 @@
 //! |---|---|
 //! | System V | `{ i32 general_offset, i32 float_offset, ptr stack, ptr registers }` |
 //! | AAPCS64 | `{ ptr stack, ptr general_top, ptr float_top, i32 general_offset, i32 float_offset }` |
-//! | Win64 | `ptr stack` |
+//! | Win64, and Apple's AArch64 | `ptr stack` |
 
 use limpid_ir::{
-    Access, Align, Architecture, BinaryOp, Build, CallingConvention, Intrinsic, Kind, Predicate, Type, Value,
+    Access, Align, Architecture, BinaryOp, Build, CallingConvention, CastOp, Intrinsic, Kind, Predicate, Type, Value,
 };
 
 use crate::expander::Expander;
@@ -17,6 +17,7 @@ use crate::parts::Form;
 enum ListKind {
     SystemV,
     Aapcs,
+    Apple,
     Win64,
 }
 
@@ -43,6 +44,7 @@ impl Expander<'_> {
             }
             _ if convention == CallingConvention::Win64 => Some(ListKind::Win64),
             Architecture::X86_64 => Some(ListKind::SystemV),
+            Architecture::AArch64 if self.module.triple.is_apple() => Some(ListKind::Apple),
             Architecture::AArch64 => Some(ListKind::Aapcs),
         }
     }
@@ -51,7 +53,7 @@ impl Expander<'_> {
         let bytes = match self.list_kind() {
             Some(ListKind::SystemV) => 24,
             Some(ListKind::Aapcs) => 32,
-            Some(ListKind::Win64) | None => 8,
+            Some(ListKind::Apple | ListKind::Win64) | None => 8,
         };
         let (length, is_volatile) = (self.integer(Type::I64, bytes), self.integer(Type::I1, 0));
         self.transfer_memory(Intrinsic::MemoryCopy, [destination, source, length, is_volatile]);
@@ -62,6 +64,10 @@ impl Expander<'_> {
         let most_bits = if matches!(kind, ListKind::Win64) { 64 } else { 128 };
         if ty.is_aggregate() || ty.bits() > most_bits || matches!(Form::of(ty), Form::Mask | Form::Scalarized) {
             return self.fail(ty, format!("va_arg of type {} is not supported", self.module.types.display(ty)));
+        }
+        if let Some(wide) = self.promoted_unnamed_type(ty) {
+            let promoted = self.next_argument(list, wide);
+            return self.cast(CastOp::FloatTruncate, promoted, ty);
         }
         let is_large = ty.bits() > 64;
         let argument = Argument {
@@ -79,9 +85,16 @@ impl Expander<'_> {
                 let saved = self.aapcs_register(list, argument);
                 self.take_argument(list, 0, argument, Some(saved))
             }
-            ListKind::Win64 => self.take_argument(list, 0, argument, None),
+            ListKind::Apple | ListKind::Win64 => self.take_argument(list, 0, argument, None),
         };
         self.load(ty, address, in_list())
+    }
+
+    /// Apple's AArch64 convention passes an unnamed float of any narrower type as a `double`.
+    pub(crate) fn promoted_unnamed_type(&self, ty: Type) -> Option<Type> {
+        let triple = &self.module.triple;
+        (ty.is_float() && ty.bits() < 64 && triple.is_apple() && triple.architecture() == Architecture::AArch64)
+            .then_some(Type::F64)
     }
 
     fn round_up_to_16(&mut self, value: Value) -> Value {

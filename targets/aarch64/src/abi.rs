@@ -1,7 +1,13 @@
-//! AAPCS64 as Linux has it, applied to the types that clang leaves in IR.
+//! AAPCS64 as Linux and Apple have it, applied to the types that clang leaves in IR.
 //!
 //! An array of one type stands for a C structure: it takes consecutive registers or goes wholly on the stack. The
 //! members of any other aggregate are passed as if each were an argument.
+//!
+//! | | Linux | Apple |
+//! |---|---|---|
+//! | A named argument on the stack | Takes at least eight bytes | Takes its own size |
+//! | An unnamed argument | Is passed like a named one | Takes at least eight bytes of the stack |
+//! | An `i128` in registers | Starts in an even one | Starts in any but the last |
 
 use limpid_ir::{Align, CallingConvention, Error, Parameter, ParameterFlags, Result, Shape, Type, Types};
 use limpid_lower::{ArgumentPlace, Assignment, CallRegisters};
@@ -27,7 +33,7 @@ pub static CALL_REGISTERS: CallRegisters = CallRegisters {
 
 const SWIFT_SELF: MCRegister = x(20);
 const SWIFT_ERROR: MCRegister = x(21);
-const SWIFT_ASYNC: MCRegister = x(22);
+pub const SWIFT_ASYNC: MCRegister = x(22);
 
 const DEDICATED_REGISTERS: [(ParameterFlags, MCRegister); 5] = [
     (ParameterFlags::STRUCT_RETURN, x(8)),
@@ -45,6 +51,9 @@ pub fn preserved(convention: CallingConvention) -> Result<RegisterSet> {
         SwiftTail => usual - SWIFT_SELF - SWIFT_ASYNC,
         PreserveMost => usual | span(Bank::General, 9, 15),
         PreserveAll => usual | span(Bank::General, 9, 15) | span(Bank::Vector, 8, 31),
+        ThreadLocalAccess => {
+            usual | span(Bank::General, 1, 8) | span(Bank::General, 10, 14) | span(Bank::Vector, 0, 31)
+        }
         VectorPcs => usual | span(Bank::Vector, 8, 23),
         _ => return Err(Error::new(format!("the calling convention '{convention}' is not supported on AArch64"))),
     })
@@ -64,6 +73,9 @@ pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assi
     if let Some(&(_, register)) = dedicated.filter(|_| ty.is_integer_or_pointer() && ty.bits() == 64) {
         return assignment.places.push((ty, ArgumentPlace::Register(register)));
     }
+    if assignment.is_apple && assignment.is_past_named {
+        (assignment.general_used, assignment.vector_used) = (ARGUMENT_REGISTERS, ARGUMENT_REGISTERS);
+    }
     if is_legal(ty) {
         return assign_part(Part { ty, offset: 0, source: ty, index: 0 }, assignment);
     }
@@ -71,7 +83,12 @@ pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assi
     for_each_part(types, ty, |part| parts.push(part));
     if is_block(types, ty, &parts) {
         let align = attributes.stack_align.unwrap_or_else(|| types.align(parts[0].source));
-        assign_block(&parts, align.clamp(SLOT, STACK_ALIGN), assignment);
+        let align = match (assignment.is_apple, assignment.is_past_named) {
+            (true, true) => SLOT,
+            (true, false) => align.min(STACK_ALIGN),
+            (false, _) => align.clamp(SLOT, STACK_ALIGN),
+        };
+        assign_block(&parts, align, assignment);
     } else {
         parts.into_iter().for_each(|part| assign_part(part, assignment));
     }
@@ -104,12 +121,17 @@ fn assign_block(parts: &[Part], align: Align, assignment: &mut Assignment) {
 
 fn assign_part(part: Part, assignment: &mut Assignment) {
     let starts_wide_integer = part.index == 0 && part.source.is_integer() && part.source.bits() > 64;
-    if starts_wide_integer {
+    if starts_wide_integer && (!assignment.is_apple || assignment.general_used == ARGUMENT_REGISTERS - 1) {
         assignment.general_used = assignment.general_used.next_multiple_of(2);
     }
     if !take_register(part.ty, assignment) {
         let ty = stack_type(part);
-        let size = if ty.bits() > 64 { STACK_ALIGN } else { SLOT };
+        let least = match part.source {
+            _ if !assignment.is_apple || assignment.is_past_named => SLOT,
+            Type::I1 | Type::I8 | Type::I16 | Type::HALF | Type::BFLOAT => Align::BYTE,
+            _ => Align::of(4),
+        };
+        let size = Align::of(ty.bits().div_ceil(8).into()).max(least);
         let offset = assignment.reserve(size.bytes(), if starts_wide_integer { STACK_ALIGN } else { size });
         assignment.places.push((ty, ArgumentPlace::Stack(offset)));
     }

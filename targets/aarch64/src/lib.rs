@@ -1,4 +1,4 @@
-//! The AArch64 target: Armv8.0 with NEON, under AAPCS64.
+//! The AArch64 target: Armv8.0 with NEON, under AAPCS64 or Apple's variant of it.
 //!
 //! This crate is internal to Limpid and has no stable interface.
 //!
@@ -6,6 +6,7 @@
 //! for offsets that are out of range and for sequences that must stay together.
 
 mod abi;
+mod apple;
 mod condition;
 mod encode;
 mod frame;
@@ -21,8 +22,8 @@ mod syntax;
 use limpid_ir::{CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
 use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector};
 use limpid_machine::{
-    Address, Branch, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction, RegisterSet,
-    STACK_ALIGN, VReg,
+    Address, Branch, Code, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction,
+    RegisterSet, STACK_ALIGN, VReg,
 };
 
 use limpid_transform::{Expander, Idiom, NamedCall};
@@ -57,6 +58,10 @@ impl Selector for AArch64 {
 
     fn preserved(&self, convention: CallingConvention) -> Result<RegisterSet> {
         abi::preserved(convention)
+    }
+
+    fn packs_apple_arguments(&self) -> bool {
+        true
     }
 
     fn assign_argument(&self, types: &Types, argument: Parameter, assignment: &mut Assignment) {
@@ -104,6 +109,10 @@ impl InstructionSet for AArch64 {
 
     fn plan_saves(&self, frame: &mut Frame) {
         frame::plan_saves(frame);
+    }
+
+    fn compact_unwind(&self, frame: &Frame, _: &Code) -> Option<u32> {
+        apple::compact_unwind(frame)
     }
 
     fn peephole(&self, function: &mut MachineFunction) {

@@ -24,6 +24,7 @@ pub fn preserved(convention: CallingConvention) -> Result<RegisterSet> {
         C | Fast | Cold | Tail | Swift | SystemV => Ok(PRESERVED),
         SwiftTail => Ok(PRESERVED - R13 - R14),
         PreserveMost => Ok(PRESERVED | RegisterSet::of(&[RAX, RCX, RDX, RSI, RDI, R8, R9, R10])),
+        ThreadLocalAccess => Ok(PRESERVED | RegisterSet::of(&[RCX, RDX, RSI, R8, R9, R10, R11])),
         _ => Err(Error::new(format!("the calling convention '{convention}' is not supported on x86-64"))),
     }
 }

@@ -3,6 +3,7 @@
 //! This crate is internal to Limpid and has no stable interface.
 
 mod abi;
+mod compact_unwind;
 mod encode;
 mod features;
 pub mod intrinsics;
@@ -13,7 +14,7 @@ mod select;
 mod syntax;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
-use limpid_machine::{Branch, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction};
+use limpid_machine::{Branch, Code, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction};
 
 pub struct X86_64;
 
@@ -26,7 +27,12 @@ impl InstructionSet for X86_64 {
         if frame.uses_frame_pointer {
             frame.saved -= registers::RBP;
         }
-        frame.saved_bytes = 8 * (1 + u32::from(frame.uses_frame_pointer) + frame.saved.count()) + frame.tail_call_bytes;
+        let record = 1 + u32::from(frame.uses_frame_pointer) + u32::from(frame.has_async_record);
+        frame.saved_bytes = 8 * (record + frame.saved.count()) + frame.tail_call_bytes;
+    }
+
+    fn compact_unwind(&self, frame: &Frame, code: &Code) -> Option<u32> {
+        compact_unwind::encode(frame, code)
     }
 
     fn peephole(&self, function: &mut MachineFunction) {

@@ -151,6 +151,8 @@ opcode_table! {
     TLS_INITIAL_EXEC [DEF] [SEQUENCE WRITES_FLAGS] => Special;
     /// The variable, `__tls_get_addr`, and clobbers.
     TLS_GENERAL_DYNAMIC [DEF.at(RAX)] [CALL SEQUENCE WRITES_FLAGS] => Special;
+    /// The variable and clobbers, on Apple's systems.
+    THREAD_VARIABLE_CALL [DEF.at(RAX)] [CALL SEQUENCE WRITES_FLAGS] => Special;
     ALLOCA [EARLY, USE] [SEQUENCE WRITES_FLAGS] => Special;
     /// The stack pointer, then its new value.
     SET_STACK [OTHER, USE] [] => Register(Integer, 0x8b);

@@ -3,7 +3,7 @@
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, LittleEndian, Pointer, Register, RegisterRule, UnwindContext, UnwindSection,
 };
-use limpid_dwarf::{exception_table, unwind_table};
+use limpid_dwarf::{exception_table, unwind_tables};
 use limpid_ir::GlobalId;
 use limpid_machine::{Blob, Clause, Code, GuardedCall, MCRegister, RelocationKind, Symbol, UnwindRule};
 
@@ -33,7 +33,7 @@ fn unwind_rules_hold_from_their_offsets() {
     ];
     let guarded = code(vec![(0, 50, vec![Clause::Cleanup])]);
     let functions = [(named(&module, "plain"), &plain), (named(&module, "guarded"), &guarded)];
-    let bytes = link(&unwind_table(&module, &TARGET, functions.into_iter()).unwrap());
+    let bytes = link(&unwind_tables(&module, &TARGET, functions.into_iter()).unwrap()[0].1);
     let (section, bases) = (EhFrame::new(&bytes, LittleEndian), BaseAddresses::default().set_eh_frame(0));
     let entry = |address| section.fde_for_address(&bases, address, EhFrame::cie_from_offset).unwrap();
 
@@ -49,7 +49,7 @@ fn unwind_rules_hold_from_their_offsets() {
     assert_eq!((entry(0x1000).personality(), entry(0x1000).lsda()), (None, None));
     assert_eq!(entry(0x2000).personality(), Some(Pointer::Indirect(0x3f00)));
     assert_eq!(entry(0x2000).lsda(), Some(Pointer::Direct(0x2800)));
-    assert!(unwind_table(&module, &TARGET, [(functions[0].0, &guarded)].into_iter()).unwrap_err().offset().is_some());
+    assert!(unwind_tables(&module, &TARGET, [(functions[0].0, &guarded)].into_iter()).unwrap_err().offset().is_some());
 }
 
 #[test]

@@ -64,7 +64,10 @@ impl Lowering<'_> {
         let Builder { mut operands, arguments, before, after, outcomes, mut clobbers, .. } = builder;
 
         let mut template = format!("{before}{template}\n{after}");
-        if strip_comments(&template, description.syntax).chars().all(|each| each.is_whitespace() || each == ';') {
+        if strip_comments(self.module, &template, description.syntax)
+            .chars()
+            .all(|each| each.is_whitespace() || each == ';')
+        {
             template.clear();
         }
         let reserved = clobbers - description.allocatable - description.stack_pointer;

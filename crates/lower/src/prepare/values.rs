@@ -13,7 +13,9 @@ const FARTHEST_OFFSET: u64 = 1 << 23;
 
 /// Expands over-aligned and dynamic allocas, and addresses that are thread-local or far from their symbol.
 pub fn expand_values(module: &Module, function: &mut Function) {
-    let is_computed_address = |kind: Kind| matches!(kind, Kind::Global(global, offset) if module.globals[global].thread_local.is_some() || offset.unsigned_abs() > FARTHEST_OFFSET);
+    // Mach-O's addends stop just short of it.
+    let farthest = FARTHEST_OFFSET - u64::from(module.triple.is_apple());
+    let is_computed_address = |kind: Kind| matches!(kind, Kind::Global(global, offset) if module.globals[global].thread_local.is_some() || offset.unsigned_abs() > farthest);
     let entry_end = function.blocks[Block::FIRST].instructions.end();
     let entry_start = function.blocks[Block::FIRST].instructions.start;
     let is_special_alloca = |function: &Function, value: Value, is_in_entry: bool| {

@@ -76,6 +76,9 @@ pub fn assemble(
     let mut code = assembler.place_blocks(addresses);
     code.align = function.statements.iter().fold(align, |align, statement| align.max(statement.code.align));
     assembler.add_tables(&mut code, addresses);
+    if function.frame.is_apple {
+        code.compact_unwind = target.compact_unwind(&function.frame, &code);
+    }
     Ok(code)
 }
 

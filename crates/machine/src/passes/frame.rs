@@ -41,7 +41,8 @@ pub fn insert_frame(
         return Ok(());
     }
     let moves_arguments = frame.popped_bytes != 0 || frame.tail_call_bytes != 0;
-    let is_simple = !(frame.is_dynamic || frame.returns_twice || frame.probes_stack || moves_arguments || always_signs);
+    let needs_entry_state = moves_arguments || always_signs || frame.has_async_record;
+    let is_simple = !(frame.is_dynamic || frame.returns_twice || frame.probes_stack || needs_entry_state);
     let starts = (shrink_wrap && is_simple).then(|| find_starts(function, flow, &mut needs_frame)).flatten();
     if starts.is_none() {
         needs_frame.fill(true);

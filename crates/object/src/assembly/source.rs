@@ -31,9 +31,12 @@ impl Source {
         let lines = module.assembly.iter().map(|(offset, line)| {
             str::from_utf8(line).map_err(|_| Error::at(*offset, "module assembly must be UTF-8"))
         });
-        let top = strip_comments(&lines.collect::<Result<Vec<_>>>()?.join("\n"), syntax);
+        let top = strip_comments(module, &lines.collect::<Result<Vec<_>>>()?.join("\n"), syntax);
         if top.trim().is_empty() && statements.is_empty() {
             return Ok(None);
+        }
+        if module.triple.is_apple() && !top.trim().is_empty() {
+            return Err(Error::at(module.assembly[0].0, "module assembly is not supported for Mach-O"));
         }
         let mut source = Source::default();
         source.add(syntax.preamble(false), None);

@@ -13,15 +13,13 @@ use limpid_ir::metadata::Field;
 use limpid_ir::{Architecture, ComdatKind, Error, IndexVec, Result};
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};
 use object::{LittleEndian, elf};
+pub use relocations::relocation_kind;
 pub use sections::class_of_name;
-use symbols::{Names, Position, SymbolId, SymbolTable};
+use symbols::{Position, SymbolId, SymbolTable};
 
-use crate::class::Class;
 use crate::layout::{Group, Layout, Section, SectionId};
+use crate::names::Names;
 use crate::{Options, global_error};
-
-/// x86-64's `int3`. On AArch64, zeros are an undefined instruction already.
-const TRAP: u8 = 0xcc;
 
 /// A group, with the indices of its sections.
 struct Members {
@@ -42,6 +40,8 @@ struct Writer<'a> {
     section_indices: IndexVec<SectionId, u32>,
     symbol_table_index: u32,
     symbol_indices: IndexVec<SymbolId, u32>,
+    /// The symbol and the addend of each relocation that is still to be written.
+    targets: std::vec::IntoIter<(SymbolId, i64)>,
     /// All but the null one.
     headers: Vec<SectionHeader>,
     strings: Vec<u8>,
@@ -55,7 +55,7 @@ pub fn write(layout: &Layout, options: &Options) -> Result<Vec<u8>> {
         Architecture::AArch64 => elf::EM_AARCH64,
         Architecture::Other => return Err(Error::new(format!("object files for '{triple}' are not supported"))),
     };
-    let names = Names::new(layout.module)?;
+    let names = Names::new(layout.module, layout.format)?;
     let mut writer = Writer {
         layout,
         names: &names,
@@ -67,6 +67,7 @@ pub fn write(layout: &Layout, options: &Options) -> Result<Vec<u8>> {
         section_indices: IndexVec::default(),
         symbol_table_index: 0,
         symbol_indices: IndexVec::default(),
+        targets: Default::default(),
         headers: Vec::new(),
         strings: vec![0],
         file: Vec::new(),
@@ -87,11 +88,13 @@ impl<'a> Writer<'a> {
     /// Creates every symbol, and numbers the sections and symbols.
     fn plan(&mut self) -> Result<()> {
         let layout = self.layout;
+        let mut targets = Vec::with_capacity(layout.sections.iter().map(relocation_count).sum());
         for chunk in layout.sections.iter().flat_map(|section| &section.chunks) {
             for relocation in &chunk.blob.relocations {
-                self.symbols.resolve(relocation, chunk.code)?;
+                targets.push(self.symbols.resolve(relocation, chunk.code)?);
             }
         }
+        self.targets = targets.into_iter();
         for group in layout.sections.iter().filter_map(|section| section.key.group) {
             self.group_positions.entry(group).or_insert_with(|| {
                 self.groups.push(Members { group, signature: self.symbols.signature(group), sections: Vec::new() });
@@ -193,12 +196,7 @@ impl<'a> Writer<'a> {
         header.sh_link = self.layout.linked_section(&section.key).map_or(0, |linked| self.section_indices[linked]);
         let start = self.align_file(if section.key.class.is_zeroed() { 1 } else { header.sh_addralign });
         if !section.key.class.is_zeroed() {
-            let is_x86_code = section.key.class == Class::Text && self.architecture == Architecture::X86_64;
-            for chunk in &section.chunks {
-                self.file.resize(start + chunk.offset as usize, if is_x86_code { TRAP } else { 0 });
-                self.file.extend_from_slice(&chunk.blob.bytes);
-            }
-            self.file.resize(start + section.size as usize, 0);
+            section.append_to(&mut self.file, self.architecture);
         }
         self.headers.push(SectionHeader { sh_name, sh_offset: start as u64, ..header });
         if has_relocations {
@@ -211,11 +209,10 @@ impl<'a> Writer<'a> {
         let section = &self.layout.sections[id];
         let start = self.align_file(8);
         for chunk in &section.chunks {
-            for relocation in &chunk.blob.relocations {
+            for (relocation, (symbol, r_addend)) in chunk.blob.relocations.iter().zip(&mut self.targets) {
                 let r_type = relocations::relocation_type(self.architecture, relocation.kind).ok_or_else(|| {
                     Error::new(format!("{:?} has no {:?} relocation", self.architecture, relocation.kind))
                 })?;
-                let (symbol, r_addend) = self.symbols.resolve(relocation, chunk.code)?;
                 let (r_offset, r_sym) = (chunk.offset + u64::from(relocation.offset), self.symbol_indices[symbol]);
                 self.encoder.relocation(&mut self.file, true, &Rel { r_offset, r_sym, r_type, r_addend });
             }

@@ -55,6 +55,19 @@ pub fn relocation_type(architecture: Architecture, kind: RelocationKind) -> Opti
     })
 }
 
+/// What a relocation that the assembler made means, if that is the same in any object format.
+pub fn relocation_kind(architecture: Architecture, number: u16) -> Option<RelocationKind> {
+    use RelocationKind::*;
+    let ty = elf::RelocationType(number.into());
+    if (architecture, ty) == (Architecture::X86_64, elf::R_X86_64_GOTPCREL) {
+        return Some(GotRelative);
+    }
+    let kinds =
+        [Absolute64, Relative32, Call, Jump, GotRelative, GotRelativeRex, Page, PageOffsetAdd, GotPage, GotPageOffset];
+    let mut kinds = kinds.into_iter().chain((0..=4).map(|shift| PageOffset { shift }));
+    kinds.find(|&kind| relocation_type(architecture, kind) == Some(ty))
+}
+
 /// Whether the linker only adds up the symbol and the addend, so that a section and an offset can stand for them.
 #[inline]
 pub fn is_direct(kind: RelocationKind) -> bool {

@@ -5,9 +5,9 @@ use limpid_machine::InfoSection;
 use object::elf;
 use object::write::elf::SectionHeader;
 
-use super::symbols::Names;
 use crate::class::Class;
 use crate::layout::{Group, Layout, Section, SectionKey};
+use crate::names::Names;
 use crate::special::DEFAULT_PRIORITY;
 
 /// Whether `name` is `family`, or `family` followed by a dot and more.
@@ -51,6 +51,7 @@ pub fn push_name(key: &SectionKey, names: &Names, out: &mut Vec<u8>) {
         Class::Destructors(priority) => (".fini_array.", Some(priority.to_string())),
         Class::Info(section) => (info_name(section), None),
         Class::Assembled { .. } => unreachable!("the assembler names its sections"),
+        Class::ThreadDescriptors => unreachable!("only Mach-O has descriptors"),
     };
     out.extend_from_slice(family.as_bytes());
     out.extend_from_slice(suffix.unwrap_or_default().as_bytes());
@@ -66,7 +67,9 @@ pub fn push_name(key: &SectionKey, names: &Names, out: &mut Vec<u8>) {
 fn info_name(section: InfoSection) -> &'static str {
     match section {
         InfoSection::Unwind => ".eh_frame",
+        InfoSection::CompactUnwind => unreachable!("only Mach-O has a compact unwind table"),
         InfoSection::Abbreviations => ".debug_abbrev",
+        InfoSection::Addresses => ".debug_addr",
         InfoSection::AddressRanges => ".debug_aranges",
         InfoSection::Info => ".debug_info",
         InfoSection::Line => ".debug_line",
@@ -92,7 +95,7 @@ pub fn header(layout: &Layout, section: &Section) -> SectionHeader {
         Class::Relocated | Class::Data | Class::Zeroed | Class::Constructors(_) | Class::Destructors(_) => {
             (writable, 0)
         }
-        Class::ThreadData | Class::ThreadZeroed => (writable | elf::SHF_TLS, 0),
+        Class::ThreadData | Class::ThreadZeroed | Class::ThreadDescriptors => (writable | elf::SHF_TLS, 0),
         Class::Info(InfoSection::Strings | InfoSection::LineStrings) => (strings, 1),
         Class::Info(_) => (elf::SectionFlags(0), 0),
         Class::Assembled { index, .. } => {

@@ -5,9 +5,7 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
-use limpid_ir::{
-    Architecture, Error, GlobalId, GlobalKind, IndexVec, Linkage, Module, Result, Visibility, define_index,
-};
+use limpid_ir::{Architecture, GlobalId, GlobalKind, IndexVec, Linkage, Result, Visibility, define_index};
 use limpid_machine::{Code, Relocation, RelocationKind, Symbol};
 use object::elf;
 
@@ -15,40 +13,8 @@ use super::relocations::is_direct;
 use crate::assembly::{AssembledSymbol, Home};
 use crate::class::Class;
 use crate::layout::{Definition, Group, Layout, Place, SectionId};
-use crate::special::is_special;
+use crate::names::Names;
 use crate::{Options, global_error};
-
-/// What the linker calls each global.
-pub struct Names<'a>(IndexVec<GlobalId, Cow<'a, [u8]>>);
-
-impl<'a> Names<'a> {
-    pub fn new(module: &'a Module) -> Result<Names<'a>> {
-        let mut unnamed_count = 0;
-        let names = module.globals.entries().map(|(id, global)| {
-            if global.name.contains(&0) || global.section.as_ref().is_some_and(|name| name.contains(&0)) {
-                return Err(global_error(module, id, "has a null byte in its name or in that of its section"));
-            }
-            let name = match &*global.name {
-                name if global.is_numbered || name.is_empty() => {
-                    unnamed_count += 1;
-                    Cow::Owned(format!("__unnamed_{unnamed_count}").into_bytes())
-                }
-                [1, verbatim @ ..] => return Ok(Cow::Borrowed(verbatim)),
-                name => Cow::Borrowed(name),
-            };
-            Ok(if global.linkage == Linkage::Private { Cow::Owned([b".L", &*name].concat()) } else { name })
-        });
-        names.collect::<Result<_>>().map(Names)
-    }
-
-    pub fn of(&self, global: GlobalId) -> &[u8] {
-        &self.0[global]
-    }
-
-    pub fn of_cell(&self, global: GlobalId) -> Vec<u8> {
-        [b"DW.ref.", self.of(global)].concat()
-    }
-}
 
 define_index! {
     /// In order of creation. The file has the local ones first.
@@ -88,7 +54,6 @@ pub struct SymbolTable<'a> {
     names: &'a Names<'a>,
     /// Whether `dso_local` is a promise that this object must keep, because it may become part of a shared library.
     must_bind_locally: bool,
-    /// Two globals can have one name if only one of them starts with `\01`. This has the one that is defined.
     named: HashMap<&'a [u8], GlobalId>,
     globals: IndexVec<GlobalId, Option<SymbolId>>,
     sections: IndexVec<SectionId, Option<SymbolId>>,
@@ -108,7 +73,7 @@ impl<'a> SymbolTable<'a> {
             layout,
             names,
             must_bind_locally: options.is_position_independent && module.flag("PIE Level").unwrap_or(0) == 0,
-            named: HashMap::with_capacity(module.globals.len()),
+            named: names.index(module)?,
             globals: IndexVec::filled(module.globals.len(), None),
             sections: IndexVec::filled(layout.sections.len(), None),
             externals: HashMap::new(),
@@ -116,12 +81,6 @@ impl<'a> SymbolTable<'a> {
             cells: HashMap::new(),
             anonymous: HashMap::new(),
         };
-        for (id, global) in module.globals.entries().filter(|(_, global)| global.linkage != Linkage::Private) {
-            let known = table.named.entry(names.of(id)).or_insert(id);
-            if *known != id && global.is_defined() && module.globals[std::mem::replace(known, id)].is_defined() {
-                return Err(global_error(module, id, "has the same symbol as another definition"));
-            }
-        }
         if let Some(path) = module.source_name.as_deref() {
             let name = path.rsplit(|&byte| byte == b'/' || byte == 0).next().unwrap_or(path);
             table.entries.push(Entry::local(name, elf::STT_FILE, Position::Absolute(0)));
@@ -212,10 +171,7 @@ impl<'a> SymbolTable<'a> {
         let module = self.layout.module;
         let global = &module.globals[id];
         let (position, size, ty) = match self.layout.definitions[id] {
-            Definition::None if global.is_defined() && is_special(global) => {
-                return Err(global_error(module, id, "is referred to, but is not part of the object file"));
-            }
-            Definition::None if global.is_defined() => return Err(global_error(module, id, "was not compiled")),
+            Definition::None if global.is_defined() => return Err(self.layout.missing(Symbol::Global(id))),
             Definition::None if global.thread_local.is_some() => (Position::Undefined, 0, elf::STT_TLS),
             Definition::None => (Position::Undefined, 0, elf::STT_NOTYPE),
             Definition::Common { size, align } => (Position::Common { align: align.bytes() }, size, elf::STT_OBJECT),
@@ -314,7 +270,7 @@ impl<'a> SymbolTable<'a> {
             (Symbol::Global(id) | Symbol::Definition(id), None) => self.global(id)?,
             (Symbol::External(index), _) if let Some(code) = code => self.external(&code.externals[index as usize])?,
             (_, None) => {
-                let place = place.ok_or_else(|| self.missing(symbol))?;
+                let place = place.ok_or_else(|| self.layout.missing(symbol))?;
                 *self.anonymous.entry((place.section, place.offset)).or_insert_with(|| {
                     let name = format!(".Lplace{}", self.entries.len()).into_bytes();
                     self.entries.push(Entry::local(name, elf::STT_NOTYPE, Position::In(place)))
@@ -340,17 +296,7 @@ impl<'a> SymbolTable<'a> {
                 .layout
                 .place(symbol, None)
                 .map(|place| self.by_section(place, addend))
-                .ok_or_else(|| self.missing(symbol)),
-        }
-    }
-
-    fn missing(&self, symbol: Symbol) -> Error {
-        let module = self.layout.module;
-        match symbol {
-            Symbol::Label(label) => {
-                global_error(module, module.labels[label], "has no code for a block whose address is taken")
-            }
-            _ => Error::new(format!("a relocation refers to {symbol:?}, which is not in the object")),
+                .ok_or_else(|| self.layout.missing(symbol)),
         }
     }
 }

@@ -33,6 +33,7 @@ pub(crate) fn numbered_convention(number: u64, offset: SourceOffset) -> Result<C
         14 => PreserveMost,
         15 => PreserveAll,
         16 => Swift,
+        17 => ThreadLocalAccess,
         18 => Tail,
         20 => SwiftTail,
         21 => PreserveNone,

@@ -2,13 +2,14 @@
 //!
 //! A prologue overwrites only the scratch registers and the frame pointer, and leaves the flags alone.
 
-use limpid_machine::{Address, MCRegister, Operand, RelocationKind, STACK_ALIGN, UnwindRule};
+use limpid_machine::{ASYNC_FRAME_BIT, Address, MCRegister, Opcode, Operand, RelocationKind, STACK_ALIGN, UnwindRule};
 
 use super::Writer;
 use super::memory::Update;
 use super::sequences::TWO_IMMEDIATES;
+use crate::abi::SWIFT_ASYNC;
 use crate::condition::Condition;
-use crate::frame::{Save, saves, signs_return_address};
+use crate::frame::{Save, frame_pointer_depth, saves, signs_return_address};
 use crate::immediates::{is_pair_offset, logical};
 use crate::opcodes::*;
 use crate::registers::{FRAME_POINTER, LINK, SCRATCH, SECOND_SCRATCH, STACK_POINTER, ZERO};
@@ -36,7 +37,9 @@ pub enum Hint {
 
 /// Whether the instruction for the lowest save can also move the stack pointer over all saves.
 fn can_update(lowest: &Save, saved_bytes: i32) -> bool {
-    if lowest.second.is_some() { is_pair_offset(saved_bytes.into(), lowest.size) } else { saved_bytes < 256 }
+    let is_near =
+        if lowest.second.is_some() { is_pair_offset(saved_bytes.into(), lowest.size) } else { saved_bytes < 256 };
+    is_near && lowest.offset == 0
 }
 
 impl Writer<'_, '_> {
@@ -46,6 +49,9 @@ impl Writer<'_, '_> {
         if signs_return_address(frame) {
             self.hint(Hint::SignLink);
             self.0.unwind(UnwindRule::ToggleSigning);
+        }
+        if frame.has_async_record {
+            self.mask_frame_pointer(ORR_IMMEDIATE, 1 << ASYNC_FRAME_BIT);
         }
         let updates = saves.first().is_some_and(|lowest| can_update(lowest, saved_bytes));
         if !updates {
@@ -72,8 +78,12 @@ impl Writer<'_, '_> {
             }
         }
         if frame.uses_frame_pointer {
-            self.add_constant(FRAME_POINTER, STACK_POINTER, 0);
-            self.0.unwind(UnwindRule::Frame(FRAME_POINTER, saved_bytes));
+            let depth = frame_pointer_depth(frame) as i32;
+            if frame.has_async_record {
+                self.access(STORE, 8, SWIFT_ASYNC.into(), Address::new(STACK_POINTER, saved_bytes - depth - 8));
+            }
+            self.add_constant(FRAME_POINTER, STACK_POINTER, (saved_bytes - depth).into());
+            self.0.unwind(UnwindRule::Frame(FRAME_POINTER, depth));
         }
         let local_bytes = frame.size as i32 - saved_bytes;
         if frame.probes_stack && local_bytes >= PAGE_BYTES {
@@ -95,7 +105,11 @@ impl Writer<'_, '_> {
         if !frame.uses_frame_pointer {
             self.move_stack(frame.size as i32, saved_bytes, true);
         } else if frame.is_dynamic || frame.size != frame.saved_bytes {
-            self.add_constant(STACK_POINTER, FRAME_POINTER, 0);
+            self.add_constant(
+                STACK_POINTER,
+                FRAME_POINTER,
+                i64::from(frame_pointer_depth(frame)) - i64::from(saved_bytes),
+            );
         }
         let left = frame.tail_call_bytes as i32;
         let updates = left == 0 && saves.first().is_some_and(|lowest| can_update(lowest, saved_bytes));
@@ -112,12 +126,15 @@ impl Writer<'_, '_> {
                 (None, true) => self.indexed(LOAD_POST, size, first.into(), STACK_POINTER, saved_bytes),
                 (None, false) => self.access(LOAD, size, first.into(), Address::new(STACK_POINTER, offset)),
             }
-            if offset == 0 {
+            if offset == 0 || first == FRAME_POINTER {
                 self.0.unwind(UnwindRule::Frame(STACK_POINTER, if is_update { 0 } else { saved_bytes }));
             }
             std::iter::once(first)
                 .chain(save.second)
                 .for_each(|register| self.0.unwind(UnwindRule::Restored(register)));
+        }
+        if frame.has_async_record {
+            self.mask_frame_pointer(AND_IMMEDIATE, !(1 << ASYNC_FRAME_BIT));
         }
         if !updates {
             self.move_stack(saved_bytes, left, true);
@@ -125,6 +142,10 @@ impl Writer<'_, '_> {
         if signs_return_address(frame) {
             self.authenticate(left);
         }
+    }
+
+    fn mask_frame_pointer(&mut self, opcode: Opcode, mask: u64) {
+        put!(self, opcode, 8, FRAME_POINTER, FRAME_POINTER, logical(mask, 8).expect("one bit is an immediate"));
     }
 
     /// The signature depends on the stack pointer at the entry, which is `depth` above the present one.

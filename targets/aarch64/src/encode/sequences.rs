@@ -57,6 +57,12 @@ impl Writer<'_, '_> {
                 self.relocate(DescriptorCall, operands[1]);
                 put!(self, BLR, 0, SCRATCH);
             }
+            THREAD_VARIABLE_CALL => {
+                self.page(ThreadVariablePage, result, operands[1]);
+                self.load_relocated(ThreadVariablePageOffset, result, result, operands[1]);
+                self.access(LOAD, 8, SCRATCH.into(), Address::new(result, 0));
+                put!(self, BLR, 0, SCRATCH);
+            }
             STRIP_SIGNATURE => {
                 self.add_constant(LINK, register(operands[1]), 0);
                 self.hint(Hint::StripLink);

@@ -110,6 +110,7 @@ fn sequences_and_far_addresses_decode() {
         decoded(function, LOCAL_EXEC, 8, (x(1), x(2), symbol)),
         decoded(function, INITIAL_EXEC, 8, (x(1), symbol)),
         decoded(function, DESCRIPTOR_CALL, 8, (x(0), symbol, LINK)),
+        decoded(function, THREAD_VARIABLE_CALL, 8, (x(0), symbol, LINK)),
         decoded(function, ALLOCATE, 8, (x(1), x(2))),
         decoded(function, EXCHANGE_LOOP, 1, (x(1), x(2), x(3), x(4), 1, 0)),
         decoded(function, EXCHANGE_PAIR_LOOP, 8, ([1, 2, 3, 4, 5, 6, 7].map(|number| Operand::from(x(number))), 0, 1)),

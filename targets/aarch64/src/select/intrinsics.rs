@@ -92,6 +92,10 @@ impl Matcher<'_, '_> {
             unreachable!("preparation leaves whole thread-locals")
         };
         let symbol = self.symbol(Symbol::Global(global), 0);
+        if self.module.triple.is_apple() {
+            self.machine.frame.has_calls = true;
+            return self.emit(THREAD_VARIABLE_CALL, 8, (result, symbol, LINK));
+        }
         let offset = match self.thread_local_model(global) {
             ThreadLocalModel::LocalExec => None,
             ThreadLocalModel::InitialExec => Some(self.compute(Type::I64, INITIAL_EXEC, 8, symbol)),
@@ -109,11 +113,16 @@ impl Matcher<'_, '_> {
     }
 
     /// Fills a `va_list`: the stack arguments, the end of each bank's saved registers, and the distance back from each
-    /// end to the next argument.
+    /// end to the next argument. Apple's is only the first of these.
     fn start_arguments(&mut self, list: Value) -> Result<()> {
         let Variadic { save_area, stack, general_used, vector_used } =
             self.variadic.ok_or_else(|| Error::new("'llvm.va_start' is in a function that is not variadic"))?;
         let (list, count) = (self.register(list), ARGUMENT_REGISTERS as i32);
+        let Some(save_area) = save_area else {
+            let pointer = self.constant(Type::PTR, Constant::Frame(stack, 0));
+            self.emit(STORE, 8, (pointer, Address::new(list, 0)));
+            return Ok(());
+        };
         for (field, object, offset) in [(0, stack, 0), (8, save_area, 8 * count), (16, save_area, 24 * count)] {
             let pointer = self.constant(Type::PTR, Constant::Frame(object, offset));
             self.emit(STORE, 8, (pointer, Address::new(list, field)));

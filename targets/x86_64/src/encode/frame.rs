@@ -1,15 +1,17 @@
 //! Code that moves the stack pointer, with its unwind rules.
 
-use limpid_machine::{Address, Encoder, Frame, MCRegister, Operand, STACK_ALIGN, UnwindRule};
+use limpid_machine::{ASYNC_FRAME_BIT, Address, Encoder, Frame, MCRegister, Operand, STACK_ALIGN, UnwindRule};
 
 use super::form::{Form, Target, emit_arithmetic_immediate, emit_short, number};
-use crate::registers::{Condition, R11, RBP, RSP};
+use crate::registers::{Condition, R11, R14, RBP, RSP};
 
 const PAGE: i32 = 4096;
 const ADD: u8 = 0;
 const OR: u8 = 1;
 const AND: u8 = 4;
 const SUB: u8 = 5;
+const BTS: u8 = 5;
+const BTR: u8 = 6;
 
 /// How far the frame pointer is below the call frame address.
 pub fn frame_pointer_depth(frame: &Frame) -> i32 {
@@ -61,12 +63,19 @@ fn realign(encoder: &mut Encoder, register: u8) {
     }
 }
 
+fn change_async_bit(encoder: &mut Encoder, operation: u8) {
+    Form::integer(8, 0x0fba).with_immediate(1, ASYNC_FRAME_BIT.into()).emit_digit(encoder, operation, RBP);
+}
+
 pub fn prologue(encoder: &mut Encoder) {
     let frame = &encoder.function.frame;
     let mut depth = 8 + frame.tail_call_bytes as i32;
     if frame.tail_call_bytes != 0 {
         emit_arithmetic_immediate(encoder, SUB, 8, RSP, depth - 8);
         encoder.unwind(UnwindRule::Frame(RSP, depth));
+    }
+    if frame.has_async_record {
+        change_async_bit(encoder, BTS);
     }
     if frame.uses_frame_pointer {
         push(encoder, RBP);
@@ -75,6 +84,10 @@ pub fn prologue(encoder: &mut Encoder) {
         encoder.unwind(UnwindRule::Saved(RBP, -depth));
         lea(encoder, RBP.number(), RSP, 0);
         encoder.unwind(UnwindRule::Frame(RBP, depth));
+    }
+    if frame.has_async_record {
+        push(encoder, R14);
+        depth += 8;
     }
     let track = |encoder: &mut Encoder, register: MCRegister, depth: i32| {
         if !frame.uses_frame_pointer {
@@ -124,9 +137,17 @@ pub fn epilogue(encoder: &mut Encoder) {
         depth -= 8;
         track(encoder, depth);
     }
+    if frame.has_async_record {
+        emit_arithmetic_immediate(encoder, ADD, 8, RSP, 8);
+        depth -= 8;
+    }
     if frame.uses_frame_pointer {
         pop(encoder, RBP);
         encoder.unwind(UnwindRule::Frame(RSP, depth - 8));
+    }
+    if frame.has_async_record {
+        change_async_bit(encoder, BTR);
+        encoder.unwind(UnwindRule::Restored(RBP));
     }
 }
 

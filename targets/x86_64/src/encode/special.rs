@@ -5,7 +5,7 @@ use limpid_machine::{Address, Bank, Encoder, MachineInstruction, Operand, Reloca
 use super::form::{Form, Target, emit_arithmetic_immediate, emit_short, number};
 use super::frame;
 use crate::opcodes::*;
-use crate::registers::{Condition, RSP};
+use crate::registers::{Condition, RDI, RSP};
 
 const LOCK: u8 = 0xf0;
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
@@ -165,6 +165,10 @@ pub fn target_instruction(instruction: &MachineInstruction, operands: &[Operand]
         TLS_GENERAL_DYNAMIC => {
             relocated(encoder, &[0x66, 0x48, 0x8d, 0x3d], RelocationKind::GeneralDynamic, symbol_of(operands[1]));
             relocated(encoder, &[0x66, 0x66, 0x48, 0xe8], RelocationKind::Call, symbol_of(operands[2]));
+        }
+        THREAD_VARIABLE_CALL => {
+            with_table_entry(encoder, 0x8b, RDI.number(), RelocationKind::ThreadVariable, operands[1]);
+            Form::integer(4, 0xff).emit_digit(encoder, 2, Address::new(RDI, 0));
         }
         ALLOCA => frame::allocate(encoder, operands[0], operands[1]),
         VECTOR_LOAD | VECTOR_STORE => {

@@ -151,6 +151,7 @@ const ROWS: &[(Opcode, &[u8], &str, &str)] = &[
     (TLS_LOCAL_EXEC, &[8], "a @", "mov {a}, fs:[0]; lea {a}, [{a}]"),
     (TLS_INITIAL_EXEC, &[8], "a @", "mov {a}, fs:[0]; add {a}, [rip]"),
     (TLS_GENERAL_DYNAMIC, &[8], "rax @ @", "lea rdi, [rip]; call 0x10"),
+    (THREAD_VARIABLE_CALL, &[8], "rax @", "mov rdi, [rip]; call qword ptr [rdi]"),
     (ALLOCA, &[8], "a b", "mov {a}, rsp; sub {a}, {b}; mov rsp, {a}"),
     (SET_STACK, &[8], "rsp a", "mov rsp, {a}"),
     (VECTOR_LOAD, WORDS, "x m", "movs{s} {x}, {m}"),

@@ -68,8 +68,9 @@ impl Select<'_, '_> {
     }
 
     fn select_va_start(&mut self, list: Value) -> Result<()> {
-        let Variadic { save_area, stack, general_used, vector_used } =
-            self.variadic.ok_or_else(|| Error::new("'llvm.va_start' needs a variadic function"))?;
+        let Some(Variadic { save_area: Some(save_area), stack, general_used, vector_used }) = self.variadic else {
+            return Err(Error::new("'llvm.va_start' needs a variadic function"));
+        };
         let address = self.address(list);
         let field = |offset: i32| Address { offset: address.offset + offset, ..address };
         self.emit(STORE, 4, (8 * general_used as i32, field(0)));
@@ -97,6 +98,12 @@ impl Select<'_, '_> {
         let Kind::Global(global, 0) = self.kind(variable) else { return Err(self.unsupported(value)) };
         let symbol = self.symbol(Symbol::Global(global), 0);
         match self.thread_local_model(global) {
+            // The descriptor's function keeps what C++'s access functions do.
+            _ if self.module.triple.is_apple() => {
+                let clobbered = DESCRIPTION.allocatable - abi::preserved(CallingConvention::ThreadLocalAccess)?;
+                self.machine.frame.has_calls = true;
+                self.define(value, THREAD_VARIABLE_CALL, 8, (symbol, Operand::clobbers(clobbered)));
+            }
             ThreadLocalModel::LocalExec => self.define(value, TLS_LOCAL_EXEC, 8, symbol),
             ThreadLocalModel::InitialExec => self.define(value, TLS_INITIAL_EXEC, 8, symbol),
             ThreadLocalModel::GeneralDynamic | ThreadLocalModel::LocalDynamic => {
