@@ -48,10 +48,13 @@ pub fn run(arguments: &Arguments) -> Result<(), String> {
     let (name, input) = crate::read_input(&arguments.input)?;
     let options = arguments.code.options();
     let query = Query { function: arguments.function.as_deref(), variable: arguments.variable.as_deref() };
-    let explanations = query.answer((*input).as_ref(), &options).map_err(|failure| match failure {
+    let mut explanations = query.answer((*input).as_ref(), &options).map_err(|failure| match failure {
         Failure::Compilation(error) => crate::describe(&name, &error),
         Failure::NothingFound(message) => format!("{name}: error: {message}"),
     })?;
+    for instruction in explanations.iter_mut().flat_map(|explanation| &mut explanation.instructions) {
+        instruction.text = names::demangled(&instruction.text);
+    }
     let is_keeping = options.keep_variables;
     if let Some(path) = &arguments.html {
         crate::write_output(path, page::render(&name, &explanations, is_keeping).as_bytes())?;

@@ -9,13 +9,15 @@ const LEAST_SIMILARITY: f64 = 0.8;
 /// A name is also suggested for any part of it that has this many bytes.
 const SHORTEST_PART: usize = 4;
 const MOST_SUGGESTIONS: usize = 3;
+/// Templates can make a name thousands of bytes long.
+const LONGEST_NAME: usize = 80;
 
 pub struct FunctionName {
     symbol: String,
     /// As the debug information has it, such as `area` or `max<int>`.
     plain: String,
     /// With the namespace or module, such as `shapes::area`.
-    pub path: String,
+    path: String,
     /// With the parameters too, if the symbol has them.
     pub full: String,
 }
@@ -25,6 +27,16 @@ impl FunctionName {
         let fallback = if plain.is_empty() { symbol } else { plain };
         let (path, full) = demangle(symbol).unwrap_or_else(|| (fallback.to_owned(), fallback.to_owned()));
         FunctionName { symbol: symbol.to_owned(), plain: plain.to_owned(), path, full }
+    }
+
+    /// What is offered after a near miss.
+    pub fn suggestion(&self) -> String {
+        shortened(&self.path)
+    }
+
+    /// As much of it as suits a line of a report. It still matches.
+    pub fn brief(&self) -> String {
+        if self.full.len() <= LONGEST_NAME { self.full.clone() } else { self.suggestion() }
     }
 
     /// Leading namespaces, generic arguments, parameters, qualifiers and spaces may be left out.
@@ -40,14 +52,32 @@ impl FunctionName {
     }
 }
 
+/// A name as it is if that is short, and otherwise without generic arguments.
+pub fn shortened(name: &str) -> String {
+    if name.len() <= LONGEST_NAME { name.to_owned() } else { bare(name) }
+}
+
+/// An instruction with the names that the source has for its symbols.
+pub fn demangled(instruction: &str) -> String {
+    let pieces = instruction.split_inclusive([' ', ',']).map(|piece| {
+        let word = piece.trim_end_matches([' ', ',']);
+        let name = demangle(word.trim_matches('"')).map(|(path, _)| shortened(&path));
+        name.map_or(piece.to_owned(), |name| name + &piece[word.len()..])
+    });
+    pieces.collect()
+}
+
 /// The path and the full name.
 fn demangle(symbol: &str) -> Option<(String, String)> {
+    // Without this prefix, a C function named `f` would be the type `float`.
+    if !symbol.starts_with("_Z") && !symbol.starts_with("_R") {
+        return None;
+    }
     // Rust's older symbols are valid in C++ too, where their hash would show.
     if let Ok(name) = rustc_demangle::try_demangle(symbol) {
         return Some((format!("{name:#}"), format!("{name:#}")));
     }
-    // Without the prefix, a C function named `f` would be the type `float`.
-    let name = cpp_demangle::Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
+    let name = cpp_demangle::Symbol::new(symbol).ok()?;
     let options = DemangleOptions::new().no_return_type();
     Some((name.demangle_with_options(&options.no_params()).ok()?, name.demangle_with_options(&options).ok()?))
 }
@@ -127,6 +157,17 @@ mod tests {
         let method = "_ZN48_$LT$tour..Grid$LT$T$GT$$u20$as$u20$core..Eq$GT$2eq17h0123456789abcdefE";
         check(method, "eq<u8>", &["eq", "Grid::eq", "<tour::Grid<T> as core::Eq>::eq"], &["Other::eq"]);
         check("_RINvCs1234_4tour3sumlEB2_", "sum<i32>", &["tour::sum", "tour::sum::<i32>"], &["tour"]);
+    }
+
+    #[test]
+    fn long_names_are_shortened_to_ones_that_match() {
+        let nested = format!("_ZN3BoxI{}i{}E4openEv", "7WrapperI".repeat(10), "E".repeat(10));
+        for (symbol, brief) in [("_ZN3BoxIiE4openEv", "Box<int>::open()"), (&nested, "Box::open")] {
+            let name = FunctionName::new(symbol, "open");
+            assert!(name.brief() == brief && name.matches(brief), "{}", name.brief());
+        }
+        assert_eq!(demangled(&format!("call {nested}")), "call Box::open");
+        assert_eq!(demangled("add x0, x0, f ; _ZN4tour5TABLE17h0123456789abcdefE"), "add x0, x0, f ; tour::TABLE");
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::path::Path;
 use limpid::explain::{Explanation, SourceFile};
 use serde_json::{Value, json};
 
-use super::names::{FunctionName, printable};
+use super::names::{FunctionName, printable, shortened};
 use super::report::{Lane, Span, Totals, keeping_name, kind_name, lanes, wording, worst_first};
 
 /// How many lines are shown on each side of one that has code.
@@ -26,7 +26,7 @@ pub fn render(input: &str, explanations: &[Explanation], is_keeping: bool) -> St
     let (mut files, mut index, mut data) = (Files::default(), Vec::new(), String::new());
     // Each function has its own element, so that only the one on show is parsed.
     for (explanation, totals) in worst_first(explanations) {
-        let name = FunctionName::new(&explanation.function.symbol, &explanation.function.name).full;
+        let name = FunctionName::new(&explanation.function.symbol, &explanation.function.name).brief();
         index.push(json!({ "name": printable(&name), "percent": totals.percent() }));
         data += &embed("function", &function(explanation, &totals, &mut files));
     }
@@ -76,7 +76,7 @@ fn variable(lane: Lane) -> Value {
         "name": printable(&variable.name),
         "line": variable.line,
         "isParameter": variable.is_parameter,
-        "inlined": variable.inlined.iter().map(|call| (printable(&call.callee), call.line)).collect::<Vec<_>>(),
+        "inlined": variable.inlined.iter().map(|call| (printable(&shortened(&call.callee)), call.line)).collect::<Vec<_>>(),
         "percent": Totals::of([lane]).percent(),
         "spans": spans.collect::<Vec<_>>(),
     })

@@ -37,7 +37,8 @@ impl Query<'_> {
             }
             (None, Some(_)) => Vec::new(),
         };
-        if found.is_empty() {
+        // Limited debug information describes functions, but not their variables.
+        if found.is_empty() || self.function.is_none() && found.iter().all(|each| each.gaps.is_empty()) {
             return self.search(input, options);
         } else if self.variable.is_some() {
             self.require_variable(found.iter().flat_map(|explanation| &explanation.function.variables))?;
@@ -52,10 +53,10 @@ impl Query<'_> {
         let mut locating = options.clone();
         (locating.emit, locating.locations) = (Emit::Nothing, true);
         let functions = limpid::compile(input, &locating)?.locations.unwrap_or_default().functions;
-        if functions.is_empty() {
+        let variables = || functions.iter().flat_map(|function| &function.variables);
+        if variables().next().is_none() {
             return Err(Failure::NothingFound(NO_DEBUG_INFORMATION.into()));
         }
-        let variables = || functions.iter().flat_map(|function| &function.variables);
         let callees: HashSet<(&str, &str)> = variables().filter_map(callee).collect();
         let is_named = |(symbol, name): &&(&str, &str)| {
             self.function.is_some_and(|wanted| FunctionName::new(symbol, name).matches(wanted))
@@ -63,8 +64,8 @@ impl Query<'_> {
         let named: HashSet<(&str, &str)> = callees.iter().filter(is_named).copied().collect();
         if let Some(wanted) = self.function.filter(|_| named.is_empty()) {
             let all = functions.iter().map(|function| (&*function.symbol, &*function.name)).chain(callees);
-            let known: Vec<FunctionName> = all.map(|(symbol, name)| FunctionName::new(symbol, name)).collect();
-            let hint = suggest(wanted, known.iter().map(|name| &*name.path));
+            let known: Vec<String> = all.map(|(symbol, name)| FunctionName::new(symbol, name).suggestion()).collect();
+            let hint = suggest(wanted, known.iter().map(String::as_str));
             return Err(Failure::NothingFound(format!("no function is named '{}'{hint}", printable(wanted))));
         }
         let is_in_function =

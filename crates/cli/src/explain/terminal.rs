@@ -7,7 +7,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use limpid::explain::{Cause, Explanation, Gap, Keeping};
 use limpid::locations::Kind;
 
-use super::names::{FunctionName, printable};
+use super::names::{FunctionName, printable, shortened};
 use super::report::{Lane, Span, Totals, kind_name, lanes, opening, wording, worst_first};
 
 const BOLD: Style = Style::new().bold();
@@ -16,6 +16,8 @@ const LOST: Style = AnsiColor::Red.on_default();
 const HELP: Style = AnsiColor::Green.on_default();
 
 const MOST_FUNCTIONS: usize = 20;
+/// Of a longer chain of inlined calls, only the ends are told.
+const MOST_CALLS: usize = 3;
 
 fn style_of(kind: Kind) -> Style {
     let color = match kind {
@@ -38,7 +40,7 @@ fn count(number: usize, noun: &str) -> String {
 }
 
 fn name_of(explanation: &Explanation) -> String {
-    printable(&FunctionName::new(&explanation.function.symbol, &explanation.function.name).full)
+    printable(&FunctionName::new(&explanation.function.symbol, &explanation.function.name).brief())
 }
 
 fn width_of(cell: &str) -> usize {
@@ -69,8 +71,8 @@ pub fn summary(input: &str, explanations: &[Explanation], is_keeping: bool) -> i
         if totals.lost_bytes() == 0 {
             return Ok(());
         }
-        let heading = ["lost", "share", "cause", if is_keeping { "" } else { "--keep-variables would close" }];
-        let mut rows = vec![heading.map(|word| paint(DIM, word))];
+        let closes = if is_keeping { String::new() } else { paint(DIM, "--keep-variables would close") };
+        let mut rows = vec![[paint(DIM, "lost"), paint(DIM, "share"), paint(DIM, "cause"), closes]];
         rows.extend(totals.causes().into_iter().map(|(cause, loss)| {
             let share = format!("{:.1}%", 100.0 * loss.bytes as f64 / totals.lost_bytes() as f64);
             let closable = if loss.closable == 0 { String::new() } else { paint(HELP, loss.closable) };
@@ -119,8 +121,13 @@ fn write_variable(out: &mut Formatter, lane: Lane, is_keeping: bool) -> fmt::Res
     let variable = lane.variable;
     let name = if variable.name.is_empty() { "(unnamed)".to_owned() } else { printable(&variable.name) };
     let role = if variable.is_parameter { "parameter, " } else { "" };
-    let calls = variable.inlined.iter().rev().map(|call| format!(", in {} at line {}", call.callee, call.line));
-    let origin = printable(&format!("({role}line {}{})", variable.line, calls.collect::<String>()));
+    let calls =
+        variable.inlined.iter().rev().map(|call| format!(", in {} at line {}", shortened(&call.callee), call.line));
+    let mut calls: Vec<String> = calls.collect();
+    if calls.len() > MOST_CALLS {
+        calls.splice(1..calls.len() - 1, [format!(", through {} more", calls.len() - 2)]);
+    }
+    let origin = printable(&format!("({role}line {}{})", variable.line, calls.concat()));
     writeln!(out, "\n{} {} {}%", paint(BOLD, name), paint(DIM, origin), Totals::of([lane]).percent())?;
     let rows = lane.spans().into_iter().map(|span| {
         let addresses = span.addresses();
