@@ -33,7 +33,7 @@ pub fn read(path: &Path) -> io::Result<Contents> {
 #[allow(unsafe_code)]
 fn map(file: &File) -> io::Result<memmap2::Mmap> {
     // SAFETY: the mapping is only read. As with any compiler that maps its input, the file must not change meanwhile.
-    unsafe { memmap2::Mmap::map(file) }
+    unsafe { memmap2::MmapOptions::new().populate().map(file) }
 }
 
 /// A file is replaced in one step, so an earlier one survives any failure. A device or pipe is simply written to.

@@ -1,5 +1,6 @@
 //! The `limpid` command.
 
+mod allocator;
 mod arguments;
 mod assembler;
 mod explain;
@@ -16,6 +17,9 @@ use clap::CommandFactory;
 
 /// How much of a long line an error shows on each side of its position.
 const CONTEXT_CHARACTERS: usize = 100;
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> ExitCode {
     // The library reports a panic in a pass as an error of its own, with the function's name.

@@ -1,0 +1,252 @@
+//! The command's memory allocator.
+//!
+//! A compilation takes milliseconds, and with the C library's allocator a sixth of them go on `malloc` and on faulting
+//! pages in one by one. mimalloc saves nothing at that scale, because it clears several huge pages before it starts.
+//! Here blocks are cut from one huge page at a time, and each thread keeps a list of free blocks for each size. Those
+//! are never returned to the system; large blocks are.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::{self, null_mut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+const HUGE_PAGE: usize = 2 << 20;
+/// How much of a page a thread takes at once.
+const PORTION: usize = 32 << 10;
+const ALIGN: usize = 16;
+const LARGEST_BLOCK: usize = HUGE_PAGE / 4;
+const CLASS_COUNT: usize = Class::of_size(LARGEST_BLOCK).index + 1;
+
+/// A size of block. There are four for each doubling.
+#[derive(Clone, Copy, PartialEq)]
+struct Class {
+    index: usize,
+    bytes: usize,
+}
+
+impl Class {
+    #[inline]
+    const fn of_size(size: usize) -> Class {
+        let last = size.saturating_sub(1) / ALIGN;
+        let shift = (last | 4).ilog2() as usize - 2;
+        Class { index: 4 * shift + (last >> shift), bytes: (((last >> shift) + 1) << shift) * ALIGN }
+    }
+
+    /// `None` for what is left to the system.
+    #[inline]
+    fn of(size: usize, align: usize) -> Option<Class> {
+        (size <= LARGEST_BLOCK && align <= ALIGN).then(|| Class::of_size(size))
+    }
+}
+
+struct Heap {
+    /// A free block starts with the address of the next.
+    free: [Cell<*mut u8>; CLASS_COUNT],
+    portion: Unused,
+    /// The next orphan, while this is one.
+    next: Cell<Option<&'static Heap>>,
+}
+
+/// The start and size of memory that has not been handed out.
+struct Unused(Cell<(*mut u8, usize)>);
+
+impl Unused {
+    /// If too little is left, goes on to the `fresh_bytes` that `fresh` gives.
+    fn cut(&self, bytes: usize, fresh_bytes: usize, fresh: impl FnOnce() -> *mut u8) -> *mut u8 {
+        let (start, size) = Some(self.0.get()).filter(|rest| rest.1 >= bytes).unwrap_or_else(|| (fresh(), fresh_bytes));
+        if !start.is_null() {
+            self.0.set((start.wrapping_add(bytes), size - bytes));
+        }
+        start
+    }
+}
+
+struct Shared {
+    page: Unused,
+    /// Heaps whose threads have ended. New threads take them over, so compiling many modules does not grow a process.
+    orphans: Option<&'static Heap>,
+}
+
+// SAFETY: the page is nobody's, and a heap is used only by the thread that has made it or taken it from the list.
+unsafe impl Send for Shared {}
+
+fn shared() -> MutexGuard<'static, Shared> {
+    static SHARED: Mutex<Shared> = Mutex::new(Shared { page: Unused(Cell::new((null_mut(), 0))), orphans: None });
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cold]
+fn cut_from_page(bytes: usize) -> *mut u8 {
+    // SAFETY: the layout is valid, and has a size.
+    let new_page = || unsafe { System.alloc(Layout::from_size_align_unchecked(HUGE_PAGE, HUGE_PAGE)) };
+    shared().page.cut(bytes, HUGE_PAGE, || with_huge_pages(new_page(), HUGE_PAGE))
+}
+
+/// A thread's hold on its heap.
+struct Owner(Cell<Option<&'static Heap>>);
+
+thread_local! {
+    static OWNER: Owner = const { Owner(Cell::new(None)) };
+}
+
+impl Owner {
+    #[cold]
+    fn adopt(&self) -> Option<&'static Heap> {
+        let orphans = &mut shared().orphans;
+        // SAFETY: a heap has a size, all zeros make an empty one, and it is never freed.
+        let heap = orphans.or_else(|| unsafe { System.alloc_zeroed(Layout::new::<Heap>()).cast::<Heap>().as_ref() })?;
+        *orphans = heap.next.take();
+        self.0.set(Some(heap));
+        Some(heap)
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if let Some(heap) = self.0.take() {
+            let mut shared = shared();
+            heap.next.set(shared.orphans.replace(heap));
+        }
+    }
+}
+
+impl Heap {
+    /// `None` while the thread is ending. The caller must not keep it.
+    #[inline]
+    fn current() -> Option<&'static Heap> {
+        OWNER.try_with(|owner| owner.0.get().or_else(|| owner.adopt())).ok().flatten()
+    }
+
+    #[inline]
+    fn take(&self, class: Class) -> *mut u8 {
+        let block = self.free[class.index].get();
+        if block.is_null() {
+            return self.cut(class.bytes);
+        }
+        // SAFETY: `give` has written the address of the next block there.
+        self.free[class.index].set(unsafe { block.cast::<*mut u8>().read() });
+        block
+    }
+
+    /// # Safety
+    ///
+    /// The block must be of this class, and nothing else may use it.
+    #[inline]
+    unsafe fn give(&self, class: Class, block: *mut u8) {
+        // SAFETY: every block is large and aligned enough for an address.
+        unsafe { block.cast::<*mut u8>().write(self.free[class.index].replace(block)) }
+    }
+
+    #[inline(never)]
+    fn cut(&self, bytes: usize) -> *mut u8 {
+        if bytes > PORTION / 8 {
+            cut_from_page(bytes)
+        } else {
+            self.portion.cut(bytes, PORTION, || cut_from_page(PORTION))
+        }
+    }
+}
+
+fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if size >= HUGE_PAGE && !block.is_null() {
+        // Advice for only a part of a mapping would split it, and it could then no longer grow in place.
+        let header = block.addr() % rustix::param::page_size();
+        // SAFETY: this advice changes no contents, and may be refused.
+        _ = unsafe {
+            rustix::mm::madvise(block.wrapping_sub(header).cast(), header + size, rustix::mm::Advice::LinuxHugepage)
+        };
+    }
+    _ = size;
+    block
+}
+
+pub struct Allocator;
+
+// SAFETY: a block is as large and aligned as its class, which the layout decides, and has one user at a time.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: each layout is valid, and has a size.
+        match (Class::of(layout.size(), layout.align()), Heap::current()) {
+            (Some(class), Some(heap)) => heap.take(class),
+            (Some(class), None) => unsafe { System.alloc(Layout::from_size_align_unchecked(class.bytes, ALIGN)) },
+            (None, _) => with_huge_pages(unsafe { System.alloc(layout) }, layout.size()),
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block was allocated with this layout.
+        match (Class::of(layout.size(), layout.align()), Heap::current()) {
+            (Some(class), Some(heap)) => unsafe { heap.give(class, block) },
+            (Some(_), None) => {}
+            (None, _) => unsafe { System.dealloc(block, layout) },
+        }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the layout has a size, and the block is that large.
+        unsafe {
+            if Class::of(layout.size(), layout.align()).is_none() {
+                return with_huge_pages(System.alloc_zeroed(layout), layout.size());
+            }
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the block was allocated with this layout, and the caller promises that the new one is valid.
+        match (Class::of(layout.size(), layout.align()), Class::of(size, layout.align())) {
+            (None, None) => with_huge_pages(unsafe { System.realloc(block, layout, size) }, size),
+            (old, new) if old == new => block,
+            _ => unsafe {
+                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                if !moved.is_null() {
+                    ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
+                    self.dealloc(block, layout);
+                }
+                moved
+            },
+        }
+    }
+}
+
+/// These run on the allocator, as all of the command's tests do.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_size_has_the_smallest_class_that_holds_it() {
+        let mut previous = Class::of_size(1);
+        for size in 1..=LARGEST_BLOCK {
+            let class = Class::of_size(size);
+            assert!(class.bytes >= size && class.bytes.is_multiple_of(ALIGN) && class.index < CLASS_COUNT);
+            assert!(class == previous || (class.index == previous.index + 1 && size == previous.bytes + 1), "{size}");
+            previous = class;
+        }
+    }
+
+    #[test]
+    fn blocks_keep_their_contents_as_they_change_size_and_thread() {
+        let mut blocks = vec![Vec::<u8>::new(); 64];
+        for round in 0..20usize {
+            std::thread::scope(|scope| {
+                for (index, block) in blocks.iter_mut().enumerate() {
+                    scope.spawn(move || {
+                        assert!(block.iter().all(|&byte| byte == index as u8));
+                        block.resize((index * 7919 + round * 104_729) % (2 << (index % 21)), index as u8);
+                        block.shrink_to_fit();
+                    });
+                }
+            });
+        }
+    }
+}
