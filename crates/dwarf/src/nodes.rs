@@ -13,8 +13,11 @@ pub fn stated_tag(node: Node) -> DwTag {
 
 /// The scope of a node. A `DILexicalBlockFile` only changes the file, so it does not count.
 pub fn scope_of(node: Node) -> Option<Node> {
-    let mut scopes = std::iter::successors(node.child(Key::Scope), |scope| scope.child(Key::Scope));
-    scopes.find(|scope| scope.kind() != NodeKind::LexicalBlockFile)
+    let mut scope = node.child(Key::Scope)?;
+    while scope.kind() == NodeKind::LexicalBlockFile {
+        scope = scope.child(Key::Scope)?;
+    }
+    Some(scope)
 }
 
 /// Whether the unit of a defined subprogram asks for more than line tables.

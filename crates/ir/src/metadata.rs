@@ -248,6 +248,16 @@ pub struct Header {
     pub offset: SourceOffset,
 }
 
+impl Header {
+    const MISSING: Header = Header {
+        kind: NodeKind::Missing,
+        is_distinct: false,
+        shard: 0,
+        contents: List::EMPTY,
+        offset: SourceOffset(0),
+    };
+}
+
 #[derive(Debug, Default)]
 pub struct Shard {
     pub fields: Vec<(Key, StoredField)>,
@@ -354,21 +364,32 @@ impl Metadata {
 
     #[inline]
     pub fn node(&self, id: NodeId) -> Node<'_> {
-        static MISSING: Shard = Shard { fields: Vec::new(), locations: Vec::new(), bytes: Vec::new() };
         let (header, shard) = match self.headers.get(id.index()) {
-            Some(header) => (*header, &self.shards[usize::from(header.shard)]),
-            None if let Some(index) = id.index().checked_sub(FIRST_PAGED_ID) => {
-                let contents = List { start: (index % PAGE_LOCATIONS) as u32, length: 1 };
-                let page = self.pages[index / PAGE_LOCATIONS].get().expect("the page has been flushed");
-                (Header { kind: NodeKind::Location, contents, ..Header::default() }, page)
-            }
-            None if id.is_inline() => {
-                let (header, shard) = &self.inline[id.index() - FIRST_INLINE_ID];
-                (*header, shard)
-            }
-            None => (Header::default(), &MISSING),
+            Some(header) => (header, &self.shards[usize::from(header.shard)]),
+            None => self.unnumbered(id),
         };
         Node { id, header, shard, metadata: self }
+    }
+
+    #[inline(never)]
+    fn unnumbered(&self, id: NodeId) -> (&Header, &Shard) {
+        static MISSING: (Header, Shard) =
+            (Header::MISSING, Shard { fields: Vec::new(), locations: Vec::new(), bytes: Vec::new() });
+        static PAGED: [Header; PAGE_LOCATIONS] = {
+            let mut headers = [Header { kind: NodeKind::Location, ..Header::MISSING }; PAGE_LOCATIONS];
+            let mut index = 0;
+            while index < PAGE_LOCATIONS {
+                headers[index].contents = List { start: index as u32, length: 1 };
+                index += 1;
+            }
+            headers
+        };
+        if let Some(index) = id.index().checked_sub(FIRST_PAGED_ID) {
+            let page = self.pages[index / PAGE_LOCATIONS].get().expect("the page has been flushed");
+            return (&PAGED[index % PAGE_LOCATIONS], page);
+        }
+        let (header, shard) = if id.is_inline() { &self.inline[id.index() - FIRST_INLINE_ID] } else { &MISSING };
+        (header, shard)
     }
 
     /// The `DILocation` that the verifier has found `id` to be.
@@ -385,7 +406,7 @@ impl Metadata {
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     pub id: NodeId,
-    header: Header,
+    header: &'a Header,
     shard: &'a Shard,
     metadata: &'a Metadata,
 }
@@ -414,7 +435,7 @@ impl<'a> Node<'a> {
         if self.kind() == NodeKind::Location { &[] } else { self.header.contents.of(&self.shard.fields) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, field: StoredField) -> Field<'a> {
         match field {
             StoredField::Null => Field::Null,
@@ -437,13 +458,18 @@ impl<'a> Node<'a> {
     }
 
     #[inline]
+    fn stored(self, key: Key) -> &'a StoredField {
+        self.stored_fields().iter().find(|field| field.0 == key).map_or(&StoredField::Null, |field| &field.1)
+    }
+
+    #[inline]
     pub fn get(self, key: Key) -> Field<'a> {
-        self.stored_fields().iter().find(|field| field.0 == key).map_or(Field::Null, |field| self.decode(field.1))
+        self.decode(*self.stored(key))
     }
 
     #[inline]
     pub fn child(self, key: Key) -> Option<Node<'a>> {
-        self.get(key).node().map(|id| self.metadata.node(id))
+        if let StoredField::Node(id) = *self.stored(key) { Some(self.metadata.node(id)) } else { None }
     }
 
     /// The nodes in the tuple at `key`.
@@ -455,7 +481,10 @@ impl<'a> Node<'a> {
     /// The string at `key`, unless it is absent or empty.
     #[inline]
     pub fn text(self, key: Key) -> Option<&'a [u8]> {
-        if let Field::Text(text @ [_, ..]) = self.get(key) { Some(text) } else { None }
+        match *self.stored(key) {
+            StoredField::Text(text) if !text.is_empty() => Some(text.of(&self.shard.bytes)),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -466,6 +495,17 @@ impl<'a> Node<'a> {
     /// The integer at `key`, or zero.
     #[inline]
     pub fn number(self, key: Key) -> u64 {
+        match *self.stored(key) {
+            StoredField::Integer { halves: [low, high], is_negative: false, .. } => {
+                u64::from(low) | u64::from(high) << 32
+            }
+            StoredField::Null => 0,
+            _ => self.unusual_number(key),
+        }
+    }
+
+    #[cold]
+    fn unusual_number(self, key: Key) -> u64 {
         self.integer(key).unwrap_or(0) as u64
     }
 
@@ -500,15 +540,20 @@ impl<'a> Node<'a> {
 
     /// The type of a variable, without typedefs and qualifiers.
     pub fn underlying_type(self) -> Option<Node<'a>> {
-        let chain = std::iter::successors(self.child(Key::Type), |ty| ty.child(Key::BaseType));
-        chain.take(crate::limits::NESTING as usize).find(|ty| {
-            let tag = gimli::DwTag(ty.number(Key::Tag) as u16);
-            let is_pointer = matches!(
-                tag,
-                gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type
-            );
-            ty.kind() != NodeKind::DerivedType || ty.number(Key::Size) != 0 || is_pointer
-        })
+        let mut ty = self.child(Key::Type)?;
+        for _ in 0..crate::limits::NESTING {
+            let is_pointer = || {
+                matches!(
+                    gimli::DwTag(ty.number(Key::Tag) as u16),
+                    gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type
+                )
+            };
+            if ty.kind() != NodeKind::DerivedType || is_pointer() || ty.number(Key::Size) != 0 {
+                return Some(ty);
+            }
+            ty = ty.child(Key::BaseType)?;
+        }
+        None
     }
 
     /// The size of a variable, if its type states one.

@@ -83,7 +83,7 @@ impl Bodies<'_> {
     }
 }
 
-/// Buffers that one thread reuses between bodies.
+/// Buffers that one thread reuses between the bodies of one module.
 #[derive(Default)]
 pub struct Scratch {
     text: text::Scratch,

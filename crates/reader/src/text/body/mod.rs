@@ -9,6 +9,7 @@ mod instruction;
 mod locals;
 mod record;
 
+use hashbrown::HashSet;
 use limpid_ir::{
     Block, BlockData, Edge, Error, Function, GlobalId, Id, IndexVec, Instruction, InstructionFlags, Kind, Label, List,
     Module, NodeId, Result, SourceOffset, Type, Value,
@@ -49,6 +50,7 @@ pub(crate) struct Bodies<'a> {
 pub(crate) struct Scratch {
     locals: Locals,
     stack: Vec<Value>,
+    checked_tags: HashSet<NodeId>,
 }
 
 impl<'a> Bodies<'a> {
@@ -89,7 +91,7 @@ impl<'a> Bodies<'a> {
                 state: BodyState { start: extent.start, ..BodyState::default() },
                 is_in_metadata: false,
                 missing_labels: 0,
-                checked_tags: [None; CHECKED_TAGS],
+                checked_tags: &mut scratch.checked_tags,
             },
         };
         let result = parser.body(names);
@@ -97,8 +99,6 @@ impl<'a> Bodies<'a> {
         result
     }
 }
-
-const CHECKED_TAGS: usize = 64;
 
 struct Body<'a, 'b> {
     module: &'b Module,
@@ -111,8 +111,8 @@ struct Body<'a, 'b> {
     is_in_metadata: bool,
     /// How many block addresses in metadata have had no label.
     missing_labels: usize,
-    /// A cache, by number, of the `!tbaa` nodes that have been checked.
-    checked_tags: [Option<NodeId>; CHECKED_TAGS],
+    /// The `!tbaa` nodes that this thread has found to be good.
+    checked_tags: &'b mut HashSet<NodeId>,
 }
 
 type BodyParser<'a, 'b> = Parser<'a, 'b, Body<'a, 'b>>;
@@ -403,12 +403,14 @@ impl<'a> BodyParser<'a, '_> {
     /// The node of a `!tbaa`, which is a hint.
     fn access_tag(&mut self) -> Result<()> {
         let (before, metadata) = (self.text, &self.scope.module.metadata);
-        let node = metadata.node(self.node()?);
-        let checked = &mut self.scope.checked_tags[node.id.index() % CHECKED_TAGS];
-        if checked.replace(node.id) == Some(node.id) || hints::is_access_tag(metadata, node) {
+        let id = self.node()?;
+        if self.scope.checked_tags.contains(&id) {
+            return Ok(());
+        } else if hints::is_access_tag(metadata, metadata.node(id)) {
+            self.scope.checked_tags.insert(id);
             return Ok(());
         }
-        check_defined(metadata, node.id, before.offset())?;
+        check_defined(metadata, id, before.offset())?;
         Err(before.expected("a well-formed TBAA access tag"))
     }
 
