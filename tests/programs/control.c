@@ -79,6 +79,24 @@ call: mix(a); goto *handlers[*code++];
 stop: return a ^ b;
 }
 
+// All handlers meet in one block before the dispatch, which the start also leads to.
+OPAQUE uint64_t interpret_gathered(const unsigned char *code) {
+    static void *const handlers[] = {&&stop, &&h1, &&h2, &&h3, &&h4, &&h5, &&h6, &&h7, &&h8, &&h9};
+    uint64_t a = 1, b = 2;
+    goto *handlers[*code++];
+h1: a += b; goto next;
+h2: b ^= a >> 3; goto next;
+h3: { uint64_t old = a; a = b; b = old; } goto next;
+h4: mix(a); goto next;
+h5: a *= 5; goto next;
+h6: b -= a; goto next;
+h7: a = ~a; goto next;
+h8: b += random_word(); goto next;
+h9: a >>= 1;
+next: b++; goto *handlers[*code++];
+stop: return a ^ b;
+}
+
 static jmp_buf escape;
 
 OPAQUE void descend(int depth, int code) {
@@ -151,6 +169,8 @@ int main(void) {
     unsigned char code[200] = {0};
     REPEAT(199) code[round] = 1 + random_below(4);
     mix(interpret(code));
+    REPEAT(199) code[round] = 1 + random_below(9);
+    mix(interpret_gathered(code));
     report("control", "goto");
     jumps(random_word(), random_below(100));
     report("control", "setjmp");

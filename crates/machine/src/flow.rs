@@ -1,9 +1,10 @@
 //! The shape of a function's control flow, and how often each block is expected to run.
 
-use limpid_ir::graph::Graph;
+use limpid_ir::graph::{Dominators, Graph};
 use limpid_ir::loops::{Loop, Loops};
 use limpid_ir::{Id, IndexVec};
 
+use crate::passes::LONGEST_DISPATCH;
 use crate::{MachineBlock, MachineFunction};
 
 /// How much likelier a guessed branch is to stay in its loop than to leave.
@@ -11,6 +12,7 @@ const STAY_IN_LOOP: f32 = 20.0;
 const MOST_ITERATIONS: f32 = 512.0;
 
 pub struct Flow {
+    /// Beside the real edges, it has those of [`Flow::restore_joins`].
     pub graph: Graph<MachineBlock>,
     pub loops: Loops<MachineBlock>,
     /// Relative to the entry.
@@ -23,7 +25,35 @@ impl Flow {
         let loops = Loops::new(&graph);
         let mut flow = Flow { graph, loops, frequency: IndexVec::filled(function.blocks.len(), 0.0) };
         flow.estimate_frequencies(function);
+        flow.restore_joins(function);
         flow
+    }
+
+    /// An interpreter's dispatch starts a loop, where the path from the entry ends all that data flow knows about the
+    /// values of the previous round. A copy of it defines the same values again, so it gets an edge from there too.
+    /// Otherwise a variable that has a value's old instance would be found where the new one is.
+    fn restore_joins(&mut self, function: &MachineFunction) {
+        let is_hub = |&block: &MachineBlock| function.blocks[block].forwards_to == Some(block);
+        if function.labels.is_empty() || !function.blocks.ids().any(|block| is_hub(&block)) {
+            return;
+        }
+        let (graph, dominators) = (&self.graph, Dominators::new(&self.graph));
+        let (mut originals, mut edges) = (hashbrown::HashMap::new(), Vec::new());
+        for (block, data) in function.blocks.entries().filter(|&(block, _)| graph.is_reachable(block)) {
+            let original = *originals.entry(data.positions).or_insert(block);
+            let onward = std::iter::successors(Some(block), |&block| graph.successors[block].first().copied());
+            if original != block
+                && !data.positions.is_empty()
+                && let Some(hub) = onward.take(LONGEST_DISPATCH + 1).find(is_hub)
+                && let from = graph.predecessors[original][0]
+                && !dominators.dominates(hub, from)
+            {
+                edges.push((from, block));
+            }
+        }
+        // With the new edges first, the order of the blocks stays as it is.
+        edges.extend(function.blocks.ids().flat_map(|from| graph.successors[from].iter().map(move |&to| (from, to))));
+        self.graph = Graph::new(function.blocks.len(), edges.iter().copied());
     }
 
     /// Each successor of `block`, with the probability of going there.

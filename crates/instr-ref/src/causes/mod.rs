@@ -116,7 +116,7 @@ impl Analysis {
         if !has_references(function) || gaps.iter().all(Vec::is_empty) {
             return turns;
         }
-        let layout = Layout { function, addresses, graph: function.graph() };
+        let layout = Layout { function, addresses, graph: limpid_machine::Flow::new(function).graph };
         let mut search = Search {
             unbound: Unbound::new(&layout, &self.bindings, Records::new(subject)),
             losses: Losses::new(&layout),

@@ -5,7 +5,8 @@
 
 use crate::{Flow, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, Operand, Successor, generic};
 
-const LONGEST_DISPATCH: usize = 20;
+pub const LONGEST_DISPATCH: usize = 20;
+const FEWEST_HANDLERS: usize = 8;
 const LONGEST_RETURN: usize = 2;
 
 pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
@@ -14,9 +15,7 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
     for &block in &flow.loops.order {
         let predecessors = &flow.graph.predecessors[block];
         let (terminator, length) = (*function.terminator(block), function.instructions(block).len());
-        // Assembly may define labels, so it must appear only once.
-        let has_assembly = || function.instructions(block).iter().any(|each| each.opcode == generic::ASSEMBLY);
-        if predecessors.len() < 2 || length > LONGEST_DISPATCH || has_assembly() {
+        if predecessors.len() < 2 || !is_short(function, block, LONGEST_DISPATCH) {
             continue;
         }
         if terminator.opcode == generic::RETURN && length <= LONGEST_RETURN && !uses_frame(function, block) {
@@ -33,14 +32,33 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
             function.blocks[hub].successors = function.blocks[block].successors;
             function.blocks[hub].forwards_to = Some(hub);
             function.set_successors(block, [Successor { block: hub, weight: 1 }]);
-            for &from in &predecessors[1..] {
-                let copy = function.clone_block(block);
-                redirect(function, from, copy);
-            }
+            spread(function, flow, &[block], LONGEST_DISPATCH - length);
         }
     }
     if super::share::share_edges(function, flow) || function.blocks.len() > block_count {
         *flow = Flow::new(function);
+    }
+}
+
+/// Whether a block may be copied. Assembly may define labels, so it must appear only once.
+fn is_short(function: &MachineFunction, block: MachineBlock, limit: usize) -> bool {
+    let instructions = function.instructions(block);
+    instructions.len() <= limit && instructions.iter().all(|each| each.opcode != generic::ASSEMBLY)
+}
+
+/// Gives each block that jumps to a path its own copy of it. The optimiser may have gathered an interpreter's handlers
+/// in a block before the dispatch, so such a block is taken into the path, if it has at most `room` instructions.
+fn spread(function: &mut MachineFunction, flow: &Flow, path: &[MachineBlock], room: usize) {
+    for (index, &from) in flow.graph.predecessors[path[0]].iter().enumerate() {
+        let mut longer = vec![from];
+        for &block in path {
+            let own = if index == 0 { block } else { function.clone_block(block) };
+            redirect(function, longer[longer.len() - 1], own);
+            longer.push(own);
+        }
+        if flow.graph.predecessors[from].len() >= FEWEST_HANDLERS && is_short(function, from, room) {
+            spread(function, flow, &longer, room - function.instructions(from).len());
+        }
     }
 }
 

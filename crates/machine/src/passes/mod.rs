@@ -9,6 +9,7 @@ mod share;
 mod unwind;
 
 pub use assemble::{Addresses, assemble};
+pub(crate) use duplicate::LONGEST_DISPATCH;
 pub use duplicate::duplicate_tails;
 pub use frame::insert_frame;
 pub use landings::mark_landings;
