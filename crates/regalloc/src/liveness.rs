@@ -40,6 +40,8 @@ pub struct ValueInfo {
     pub weight: f32,
     pub hint: MCRegister,
     hint_frequency: f32,
+    /// Whether it is a block's parameter, or could overwrite such a value.
+    follows_parameter: bool,
 }
 
 impl ValueInfo {
@@ -52,8 +54,10 @@ impl ValueInfo {
 /// Two values that need a copy unless they share a register.
 #[derive(Clone, Copy)]
 pub struct Affinity {
+    /// The one that is defined, and its source.
     pub values: [VReg; 2],
     pub frequency: f32,
+    is_on_edge: bool,
 }
 
 #[derive(Default)]
@@ -92,6 +96,7 @@ impl Liveness {
             weight: 0.0,
             hint: MCRegister::NONE,
             hint_frequency: 0.0,
+            follows_parameter: false,
         };
         self.values.reset(function.values.len(), blank);
         self.relatives.reset(function.values.len(), None);
@@ -102,6 +107,7 @@ impl Liveness {
         self.find_live_sets(function, flow);
         self.number_points(function, flow);
         self.build_spans(function, flow, has_plan);
+        self.favor_accumulators();
         self.spans = Groups::new(function.values.len(), self.found_spans.iter().copied());
         self.loop_uses =
             Groups::new(if has_plan { function.values.len() } else { 0 }, self.found_loop_uses.iter().copied());
@@ -284,7 +290,7 @@ impl Liveness {
                 if let (Some(parameter), Some(argument)) =
                     (parameter.value(), argument.value().filter(|&value| is_variable(value)))
                 {
-                    self.affinities.push(Affinity { values: [parameter, argument], frequency });
+                    self.affinities.push(Affinity { values: [parameter, argument], frequency, is_on_edge: true });
                 }
             }
             return;
@@ -302,7 +308,11 @@ impl Liveness {
                     for &source in sources {
                         match source {
                             Operand::Register { value: source, is_last: true, .. } if role == Role::TiedDef => {
-                                self.affinities.push(Affinity { values: [value, source], frequency });
+                                self.affinities.push(Affinity {
+                                    values: [value, source],
+                                    frequency,
+                                    is_on_edge: false,
+                                });
                             }
                             Operand::Register { value: source, is_last: true, .. } => {
                                 _ = self.relatives[value].get_or_insert(source)
@@ -325,6 +335,20 @@ impl Liveness {
             self.call_clobbers |= reserved;
         } else if !reserved.is_empty() && instruction.opcode != generic::ARRIVE {
             self.reservations.push((point + CLOBBER, reserved));
+        }
+    }
+
+    /// A commutative operation may overwrite either source. In a chain of them that goes round a loop, only the choice
+    /// of the source that comes from the loop's parameter needs no copy.
+    fn favor_accumulators(&mut self) {
+        for affinity in self.affinities.iter().filter(|affinity| affinity.is_on_edge) {
+            self.values[affinity.values[0]].follows_parameter = true;
+        }
+        for Affinity { values: [result, source], frequency, is_on_edge } in self.affinities.iter_mut().rev() {
+            if *is_on_edge || self.values[*source].follows_parameter {
+                self.values[*result].follows_parameter = true;
+                *frequency *= 1.25;
+            }
         }
     }
 
