@@ -112,6 +112,8 @@ OPAQUE void test_standard_widths(void) {
         mix(__builtin_rotateleft8(a, b)); mix(__builtin_rotateright16(a, b));
         mix(__builtin_rotateleft32(a, b)); mix(__builtin_rotateright64(a, b));
         mix(__builtin_ffsll(a)); mix(__builtin_clrsbll(a)); mix(__builtin_parityll(a));
+        mix(31 - __builtin_clz(a | 1)); mix(63 - __builtin_clzll(b | 1)); mix(31 - __builtin_clzll(a | 1));
+        mix((b & 0xffffffff) == 0xffffffff); mix((b >> 3 & 0xffffffff) > 0x80000000); mix((a >> 1 & 0xff) < 0x81);
         mix(__builtin_mul_overflow((int8_t)a, (int8_t)b, &byte)); mix(byte);
         mix(__builtin_mul_overflow((int32_t)a, (int32_t)b, &word)); mix(word);
         mix(__builtin_mul_overflow((int64_t)a, (int64_t)b, &product)); mix(product);

@@ -69,7 +69,10 @@ impl Select<'_, '_> {
             }
             return condition;
         }
-        if self.immediate(right).is_some() || self.foldable_load(left).is_some() {
+        if let Some((size, source, constant)) = self.masked_comparison(predicate, left, right) {
+            let source = self.register_or_memory(source);
+            self.emit(CMP_REVERSED, size, (constant, source));
+        } else if self.immediate(right).is_some() || self.foldable_load(left).is_some() {
             // A 16-bit immediate stalls the decoder, so a value that is extended already is compared at 32 bits.
             let wide_immediate = self
                 .values
@@ -85,6 +88,18 @@ impl Select<'_, '_> {
             self.emit(CMP, size, operands);
         }
         Condition::of(predicate)
+    }
+
+    /// The size and operands of a narrower comparison that spares masking `left` down to its low byte or half.
+    fn masked_comparison(&self, predicate: Predicate, left: Value, right: Value) -> Option<(u8, Value, i32)> {
+        let Kind::Binary(BinaryOp::And, source, mask) = self.foldable(left)? else { return None };
+        let (mask, constant) = (self.values.unsigned(mask)?, self.values.unsigned(right)?);
+        match mask {
+            _ if predicate.is_signed() || constant > mask => None,
+            0xff => Some((1, source, (constant as i8).into())),
+            0xffff_ffff => Some((4, source, constant as i32)),
+            _ => None,
+        }
     }
 
     /// Returns the condition that says that `left & right` is not zero.

@@ -19,6 +19,8 @@ impl Select<'_, '_> {
         let is_disjoint = self.values[value].flags.contains(InstructionFlags::DISJOINT);
         match (op, self.values.signed(right)) {
             (BinaryOp::Add, _) => self.select_add(value, left, right),
+            (BinaryOp::Xor, _) if self.select_highest_bit(value, left, right) => {}
+            (BinaryOp::Subtract, _) if self.select_highest_bit(value, right, left) => {}
             (BinaryOp::Or, _) if is_disjoint && self.scaled(left).or(self.scaled(right)).is_some() => {
                 self.select_add(value, left, right)
             }
@@ -54,6 +56,21 @@ impl Select<'_, '_> {
             _ => return Err(self.unsupported(value)),
         }
         Ok(())
+    }
+
+    /// Selects `count ^ last` or `last - count` as one scan, if that is the index of a value's highest bit.
+    fn select_highest_bit(&mut self, value: Value, count: Value, last: Value) -> bool {
+        let count = if let Kind::Cast(CastOp::Truncate, wide) = self.kind(count) { wide } else { count };
+        let Kind::Unary(UnaryOp::LeadingZeros, source) = self.kind(count) else { return false };
+        let is_index = self.values.unsigned(last) == Some(u64::from(self.ty(source).bits()) - 1)
+            && self.values[count].flags.contains(InstructionFlags::ZERO_IS_POISON)
+            && self.is_in_current_block(count)
+            && !self.has(features::LZCNT);
+        if is_index {
+            let (size, source) = (exact_size(self.ty(source)), self.register(source));
+            self.define(value, BSR, size, source);
+        }
+        is_index
     }
 
     fn select_tied(&mut self, value: Value, opcode: Opcode, size: u8, left: Value, right: Value) {
