@@ -1,7 +1,7 @@
 //! The machine verifier and the allocation checker accept a right function, and reject each mistake made in it.
 
 use limpid_machine::text::parse_function;
-use limpid_machine::{MachineFunction, verify};
+use limpid_machine::{Fault, MachineFunction, verify};
 
 use crate::support::Target;
 
@@ -50,11 +50,11 @@ fn parse(text: &str) -> MachineFunction {
 }
 
 /// Each mistake is some text, its replacement, and a part of the complaint.
-fn assert_rejects(checker: fn(&MachineFunction) -> Result<(), String>, text: &str, mistakes: &[(&str, &str, &str)]) {
+fn assert_rejects(checker: fn(&MachineFunction) -> Result<(), Fault>, text: &str, mistakes: &[(&str, &str, &str)]) {
     assert_eq!(checker(&parse(text)), Ok(()));
     for (right, wrong, expected) in mistakes {
         assert_eq!(text.matches(right).count(), 1, "{right}");
-        let complaint = checker(&parse(&text.replace(right, wrong))).expect_err(expected);
+        let complaint = checker(&parse(&text.replace(right, wrong))).expect_err(expected).to_string();
         assert!(complaint.contains(expected), "`{wrong}` for `{right}` gives: {complaint}");
     }
 }

@@ -18,6 +18,7 @@ mod frames;
 mod library;
 mod locations;
 mod mir;
+mod mir_input;
 mod objects;
 mod support;
 #[cfg(feature = "tools")]

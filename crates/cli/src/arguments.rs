@@ -8,7 +8,7 @@ use std::sync::Arc;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{ArgAction, Args, CommandFactory, Parser, ValueEnum, ValueHint};
-use limpid::{Emit, EntryValues, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Stop};
+use limpid::{Emit, EntryValues, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Start, Stop};
 
 use crate::assembler::Installed;
 use crate::files;
@@ -36,7 +36,7 @@ pub struct Arguments {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
 
-    /// LLVM IR as text or bitcode, or - for standard input
+    /// LLVM IR as text or bitcode, MIR, or - for standard input
     #[arg(value_name = "IN", value_hint = ValueHint::FilePath)]
     input: Option<PathBuf>,
 
@@ -63,6 +63,21 @@ pub struct Arguments {
     #[arg(long, value_name = "PASS", value_parser = pass_parser(), help_heading = PIPELINE)]
     #[arg(hide_possible_values = true, conflicts_with = "stop_after")]
     stop_before: Option<Pass>,
+
+    /// Go on from the MIR that --stop-after wrote at this pass
+    #[arg(long, value_name = "PASS", value_parser = pass_parser(), help_heading = PIPELINE)]
+    #[arg(hide_possible_values = true)]
+    start_after: Option<Pass>,
+
+    /// Go on from the MIR that --stop-before wrote at this pass
+    #[arg(long, value_name = "PASS", value_parser = pass_parser(), help_heading = PIPELINE)]
+    #[arg(hide_possible_values = true, conflicts_with = "start_after")]
+    start_before: Option<Pass>,
+
+    /// Run only this pass, and write the result. With none, only check MIR and print it
+    #[arg(long, value_name = "PASS", value_parser = lone_pass_parser(), help_heading = PIPELINE)]
+    #[arg(hide_possible_values = true, conflicts_with_all = ["start_after", "start_before", "stop_after", "stop_before"])]
+    run_pass: Option<(Start, Stop)>,
 }
 
 /// The wrappers are here for the help and the completions. They take their command lines before it is parsed.
@@ -194,6 +209,14 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
         .try_map(|name| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("unknown pass"))
 }
 
+fn lone_pass_parser() -> impl TypedValueParser<Value = (Start, Stop)> {
+    let last = Pass::ALL[Pass::ALL.len() - 1];
+    PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()).chain(["none"])).map(move |name| {
+        let pass = Pass::ALL.iter().copied().find(|pass| pass.name() == name);
+        (pass.map_or(Start::After(last), Start::Before), Stop::After(pass.unwrap_or(last)))
+    })
+}
+
 /// Rewrites what llc allows and clap does not: a long option with one dash, and a flag with `=true` or `=false`.
 fn respell(command: &clap::Command, word: OsString) -> Option<OsString> {
     let Some(option) = word.to_str().and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-'))) else {
@@ -255,7 +278,7 @@ impl Arguments {
             None => {
                 let extension = if is_object { "o" } else { "s" };
                 Some(match input.extension().and_then(OsStr::to_str) {
-                    Some("ll" | "bc") => input.with_extension(extension),
+                    Some("ll" | "bc" | "mir") => input.with_extension(extension),
                     _ => input.with_added_extension(extension),
                 })
             }
@@ -264,13 +287,14 @@ impl Arguments {
     }
 
     fn stop(&self) -> Option<Stop> {
-        self.stop_after.map(Stop::After).or(self.stop_before.map(Stop::Before))
+        self.stop_after.map(Stop::After).or(self.stop_before.map(Stop::Before)).or(self.run_pass.map(|(_, stop)| stop))
     }
 
     pub fn options(&self) -> Options {
         let mut options = self.code.options();
         options.time_passes = self.time_passes;
-        options.stop = self.stop();
+        let start = self.start_after.map(Start::After).or(self.start_before.map(Start::Before));
+        (options.start, options.stop) = (start.or(self.run_pass.map(|(start, _)| start)), self.stop());
         options.emit = match self.emit {
             None | Some(Kind::Obj) => Emit::Object,
             Some(Kind::Asm) => Emit::Listing,

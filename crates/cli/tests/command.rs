@@ -241,6 +241,23 @@ fn help_lists_the_passes_and_each_can_end_the_pipeline() {
 }
 
 #[test]
+fn passes_that_are_run_one_by_one_give_the_same_object() {
+    let folder = Folder::with(EXAMPLE);
+    for target in ["x86_64-linux-gnu", "aarch64-linux-gnu"] {
+        let object = folder.succeed(&format!("-mtriple={target} in.ll -o -"));
+        folder.succeed(&format!("-mtriple={target} -run-pass=legalize in.ll -o legal.ll"));
+        assert!(String::from_utf8_lossy(&folder.read("legal.ll")).contains("@bill(ptr"));
+        folder.succeed(&format!("-mtriple={target} -stop-after=instr-ref in.ll -o step.mir"));
+        assert!(folder.succeed("-start-before=finalize-isel step.mir -o -") == object);
+        assert!(folder.succeed("-run-pass=none step.mir -o -") == folder.read("step.mir"));
+        for pass in Pass::ALL.iter().filter(|&&pass| pass > Pass::InstrRef).map(|pass| pass.name()) {
+            folder.succeed(&format!("-run-pass={pass} -verify-machineinstrs step.mir -o step.mir"));
+            assert!(folder.succeed(&format!("-start-after={pass} step.mir -o -")) == object, "{target}, {pass}");
+        }
+    }
+}
+
+#[test]
 fn each_kind_of_text_can_be_emitted() {
     let folder = Folder::with(EXAMPLE);
     for (target, call) in [("x86_64-linux-gnu", ": call "), ("aarch64-linux-gnu", ": bl ")] {
@@ -249,7 +266,7 @@ fn each_kind_of_text_can_be_emitted() {
         for part in ["bill:\n", call, "; printf", "; examples/orders.c:13:5\n", "; discount is ("] {
             assert!(listing.contains(part), "no `{part}` in\n{listing}");
         }
-        for part in ["function @bill allocated {", "DBG_INSTR_REF", "PROLOGUE"] {
+        for part in ["function @bill allocated placed {", "DBG_INSTR_REF", "PROLOGUE"] {
             assert!(mir.contains(part), "no `{part}` in\n{mir}");
         }
         folder.write("printed.ll", &emit("ir"));

@@ -4,7 +4,7 @@
 //! whole first, because those passes add functions and change signatures. Other modules pay only for the question.
 
 use limpid_ir::verify::{VerifiedMetadata, verify_function, verify_module};
-use limpid_ir::{Function, GlobalId, IndexVec, Module, Result};
+use limpid_ir::{Function, GlobalId, IndexVec, Module, Result, SourceOffset};
 use limpid_reader::Scratch;
 use rayon::prelude::*;
 
@@ -15,6 +15,7 @@ use crate::{OptimizationLevel, Options, Pass};
 pub enum Bodies<'a> {
     Unread(limpid_reader::Bodies<'a>),
     Rewritten { functions: Vec<Function>, positions: IndexVec<GlobalId, usize> },
+    Machine(crate::mir::Functions<'a>),
 }
 
 struct ModulePass {
@@ -72,7 +73,13 @@ impl<'a> Bodies<'a> {
         match self {
             Bodies::Unread(unread) => unread.functions().map(|(id, _)| id).collect(),
             Bodies::Rewritten { functions, .. } => functions.iter().map(|function| function.id).collect(),
+            Bodies::Machine(functions) => functions.order.clone(),
         }
+    }
+
+    /// Where an error in the function `id` is, if it does not say.
+    pub fn offset(&self, module: &Module, id: GlobalId) -> SourceOffset {
+        if let Bodies::Machine(functions) = self { functions.offset(id) } else { module.globals[id].offset }
     }
 
     /// Makes `function` the body of `id`, which the caller must verify.
@@ -80,6 +87,7 @@ impl<'a> Bodies<'a> {
         match self {
             Bodies::Unread(unread) => unread.read(module, id, scratch, function)?,
             Bodies::Rewritten { functions, positions } => function.clone_from(&functions[positions[id]]),
+            Bodies::Machine(_) => function.reset(id),
         }
         Ok(())
     }

@@ -29,6 +29,7 @@ pub mod explain;
 mod frame_layout;
 mod listing;
 pub mod locations;
+mod mir;
 mod module;
 mod options;
 mod pipeline;
@@ -39,7 +40,7 @@ mod workers;
 
 pub use assembler::Assembler;
 pub use error::{Error, ErrorKind, Position};
-pub use options::{Emit, EntryValues, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Stop};
+pub use options::{Emit, EntryValues, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Start, Stop};
 pub use timing::{StageTiming, Timings};
 pub use triple::Target;
 
@@ -59,6 +60,8 @@ pub struct Output {
 }
 
 /// Compiles a module of LLVM IR, as text or bitcode, to what [`Options::emit`] asks for.
+///
+/// With [`Options::start`], the input may be machine IR instead.
 ///
 /// The bytes depend only on `input` and `options`, and not on [`Options::threads`].
 pub fn compile(input: &[u8], options: &Options) -> Result<Output, Error> {

@@ -15,7 +15,7 @@ use crate::pipeline::{Job, Outcome, Worker};
 use crate::target::{self, Target};
 use crate::timing::{Clock, Stage};
 use crate::workers::for_each_function;
-use crate::{Emit, Options, Output, Pass, RelocationModel, Stop, VERSION, assembler, frame_layout, listing};
+use crate::{Emit, Options, Output, Pass, RelocationModel, Stop, VERSION, assembler, frame_layout, listing, mir};
 
 /// Enough for the recursion that `limits::NESTING` allows.
 const WORKER_STACK_BYTES: usize = 16 << 20;
@@ -47,9 +47,18 @@ fn read_and_run<T>(input: &[u8], options: &Options, work: impl FnOnce(&Job) -> R
         _ => {}
     }
     let clock = &Clock::new(options.time_passes);
-    let (mut module, unread) = limpid_reader::read_module(input, &target::choice(&options)?)?;
-    clock.lap_all(Stage::ReadModule);
-    let (bodies, metadata) = Bodies::prepare(&mut module, unread, &options, clock)?;
+    let (target, is_mir) = (target::choice(&options)?, mir::is_mir(input));
+    mir::check_options(is_mir, &options)?;
+    let (module, bodies, metadata) = if is_mir {
+        let (module, functions, metadata) = mir::read_module(input, &target)?;
+        clock.lap_all(Stage::ReadModule);
+        (module, Bodies::Machine(functions), metadata)
+    } else {
+        let (mut module, unread) = limpid_reader::read_module(input, &target)?;
+        clock.lap_all(Stage::ReadModule);
+        let (bodies, metadata) = Bodies::prepare(&mut module, unread, &options, clock)?;
+        (module, bodies, metadata)
+    };
     work(&Job { module: &module, bodies: &bodies, metadata: &metadata, options: &options, clock, assembled: None })
 }
 
@@ -187,6 +196,7 @@ fn write_text(job: &Job, locations: Option<&mut Locations>) -> Result<Vec<u8>> {
         text.extend(function.into_bytes());
         Ok(())
     })?;
+    text.extend(job.options.stop.map(|_| mir::trailer(module)).unwrap_or_default().into_bytes());
     Ok(text)
 }
 

@@ -43,6 +43,9 @@ pub struct Options {
     pub emit: Emit,
     /// Whether to return [where the variables are](crate::locations) as well.
     pub locations: bool,
+    /// Skips the first passes. The input is then MIR, as `stop` writes it, unless [`Pass::Select`] still runs. IR
+    /// always goes through the passes before that, which find nothing to do in what they have already seen.
+    pub start: Option<Start>,
     /// Ends the pipeline early. The output is then the IR or MIR at that point, unless `emit` is [`Emit::Nothing`].
     pub stop: Option<Stop>,
 }
@@ -108,12 +111,39 @@ pub enum Emit {
     FrameLayout,
     /// The text form of [`Locations`](crate::locations::Locations), which unlike the others will not change.
     Locations,
-    /// Machine IR.
+    /// Machine IR, which [`Options::start`] reads back.
     Mir,
     /// LLVM IR, as it was read.
     Ir,
     /// No bytes, though all the work is done.
     Nothing,
+}
+
+/// Where the pipeline starts. With a [`Stop`], it runs one pass alone:
+///
+/// ```
+/// use limpid::{Pass, Start, Stop};
+///
+/// let mir = "
+/// function @identity {
+/// bb.0():
+///   %0:g64:$rdi = ARRIVE
+///   RETURN %0:$rax
+/// }";
+/// let mut options = limpid::Options::default();
+/// options.target = Some(limpid::Target::X86_64_LINUX);
+/// (options.start, options.stop) = (Some(Start::Before(Pass::Allocate)), Some(Stop::After(Pass::Allocate)));
+/// let allocated = limpid::compile(mir.as_bytes(), &options)?.bytes;
+/// assert!(String::from_utf8_lossy(&allocated).contains("%0:g64:$rax = COPY.8 any %0:$rdi"));
+/// # Ok::<(), limpid::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// With this pass.
+    Before(Pass),
+    /// With the one after this pass.
+    After(Pass),
 }
 
 /// Where the pipeline ends.
@@ -166,6 +196,16 @@ passes! {
     InsertFrame "prologepilog" "Lays out the frame, and inserts prologues and epilogues",
     Peephole "peephole" "Improves allocated code",
     LayOutBlocks "block-placement" "Orders the blocks",
+}
+
+impl Start {
+    /// Whether the pipeline has started by `pass`.
+    pub(crate) fn allows(self, pass: Pass) -> bool {
+        match self {
+            Start::Before(limit) => pass >= limit,
+            Start::After(limit) => pass > limit,
+        }
+    }
 }
 
 impl Stop {

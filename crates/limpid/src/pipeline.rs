@@ -67,6 +67,11 @@ impl Worker {
     pub fn read(&mut self, job: &Job, id: GlobalId) -> Result<()> {
         self.pass = None;
         job.bodies.read(job.module, id, &mut self.reader, &mut self.function)?;
+        if let Bodies::Machine(functions) = job.bodies {
+            self.machine = Some(functions.read(job, id)?);
+            job.clock.lap(Stage::ReadBodies);
+            return Ok(());
+        }
         job.clock.lap(Stage::ReadBodies);
         verify_function(job.module, job.metadata, &self.function)?;
         job.clock.lap(Stage::VerifyBodies);
@@ -77,16 +82,19 @@ impl Worker {
     pub fn compile(&mut self, job: &Job, target: Target) -> Result<Outcome<'_>> {
         let (module, options, function) = (job.module, job.options, &mut self.function);
         let settings = target.settings(module, function.id, options);
+        let is_ir = !matches!(job.bodies, Bodies::Machine(_));
         let has_debug_info = limpid_instr_ref::has_debug_info(module, function.id);
-        let keeps_variables = options.keep_variables && has_debug_info;
+        let keeps_variables = options.keep_variables && has_debug_info && is_ir;
         macro_rules! run {
             ($pass:ident, $body:expr) => {
                 if options.stop.is_some_and(|stop| !stop.allows(Pass::$pass)) {
                     return Ok(Outcome::Ir);
                 }
                 self.pass = Some(Pass::$pass);
-                $body;
-                job.clock.lap(Stage::Pass(Pass::$pass));
+                if is_ir {
+                    $body;
+                    job.clock.lap(Stage::Pass(Pass::$pass));
+                }
             };
         }
 
@@ -131,12 +139,12 @@ impl Worker {
                     return Ok(None);
                 }
                 self.pass = Some(Pass::$pass);
-                if true $(&& $condition)? {
+                if job.options.start.is_none_or(|start| start.allows(Pass::$pass)) $(&& $condition)? {
                     $body;
                     job.clock.lap(Stage::Pass(Pass::$pass));
                 }
                 if job.options.verify {
-                    check(machine).map_err(|problem| internal_error(module, function.id, self.pass, &problem))?;
+                    check(machine).map_err(|problem| internal_error(job, function.id, self.pass, &problem))?;
                     job.clock.lap(Stage::Check);
                 }
             };
@@ -173,7 +181,7 @@ impl Worker {
             job.clock.lap(Stage::LocateVariables);
             if job.options.verify {
                 limpid_instr_ref::check_locations(module, machine, &self.addresses, self.analysis.output())
-                    .map_err(|problem| internal_error(module, function.id, None, &problem))?;
+                    .map_err(|problem| internal_error(job, function.id, None, &problem))?;
                 job.clock.lap(Stage::Check);
             }
         }
@@ -182,12 +190,16 @@ impl Worker {
 }
 
 fn check(function: &MachineFunction) -> Result<(), String> {
-    limpid_machine::verify(function)?;
-    if function.is_allocated { limpid_regalloc::check(function) } else { Ok(()) }
+    let verdict = limpid_machine::verify(function);
+    let verdict = verdict.and_then(|()| if function.is_allocated { limpid_regalloc::check(function) } else { Ok(()) });
+    verdict.map_err(|fault| fault.to_string())
 }
 
-pub fn internal_error(module: &Module, function: GlobalId, pass: Option<Pass>, problem: &str) -> Error {
+pub fn internal_error(job: &Job, function: GlobalId, pass: Option<Pass>, problem: &str) -> Error {
     let pass = pass.map(|pass| format!(", pass '{}'", pass.name())).unwrap_or_default();
-    let name = module.globals[function].display_name();
+    let name = job.module.globals[function].display_name();
+    if let Bodies::Machine(_) = job.bodies {
+        return Error::new(format!("the MIR of '@{name}' breaks an assumption of Limpid's{pass}: {problem}"));
+    }
     crate::error::internal(format_args!("function '@{name}'{pass}"), problem)
 }

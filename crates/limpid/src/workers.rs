@@ -72,10 +72,10 @@ fn guarded<T>(
     work: impl Fn(&mut Worker, GlobalId) -> Result<T>,
 ) -> Result<T> {
     let result = catch_panic(|| worker.read(job, id).and_then(|()| work(worker, id)))
-        .unwrap_or_else(|panic| Err(internal_error(job.module, id, worker.pass, &panic)));
+        .unwrap_or_else(|panic| Err(internal_error(job, id, worker.pass, &panic)));
     result.map_err(|error| {
         // Its buffers may be in any state.
         *worker = Worker::default();
-        error.or_at(job.module.globals[id].offset)
+        error.or_at(job.bodies.offset(job.module, id))
     })
 }

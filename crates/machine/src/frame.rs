@@ -85,6 +85,8 @@ pub struct Frame {
     /// below it, and [`ASYNC_FRAME_BIT`] of the caller's frame pointer in it is set.
     pub has_async_record: bool,
 
+    /// Whether the objects have their offsets, and the fields below are final.
+    pub is_laid_out: bool,
     /// The preserved registers that the code overwrites. The frame pointer is not among them when it is used as one.
     pub saved: RegisterSet,
     /// The bytes from the call frame address down to the last saved register.

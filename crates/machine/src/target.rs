@@ -6,7 +6,7 @@ use limpid_ir::{Align, Architecture};
 
 use crate::assembly::Syntax;
 use crate::{
-    Blob, Code, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand,
+    Blob, Code, Forms, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand,
     RegisterSet, RelocationKind, SymbolId, UnwindRule, generic,
 };
 
@@ -76,6 +76,12 @@ pub trait InstructionSet: Sync {
 
     /// Improves allocated code, once the frame is laid out.
     fn peephole(&self, function: &mut MachineFunction);
+
+    /// The kinds of operand that one of the target's own opcodes can have.
+    fn operand_forms(&self, opcode: Opcode) -> Forms;
+
+    /// What else the encoder would not accept in an instruction that has one of its opcode's forms.
+    fn check_encoding(&self, instruction: &MachineInstruction, operands: &[Operand]) -> Result<(), &'static str>;
 
     /// Encodes anything but a jump or conditional branch between blocks.
     fn encode(&self, instruction: &MachineInstruction, encoder: &mut Encoder);

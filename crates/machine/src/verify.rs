@@ -1,14 +1,32 @@
 //! Checks the invariants of machine code. A failure is a fault in Limpid, or in MIR that was written by hand.
 
+use std::fmt::{self, Display};
+
 use limpid_ir::graph::Dominators;
 use limpid_ir::{Id, IndexVec};
 
 use crate::{MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, Operand, Role, VReg, generic};
 
-pub fn verify(function: &MachineFunction) -> Result<(), String> {
+/// What is wrong with a function, and where.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub block: MachineBlock,
+    /// Its index in the block.
+    pub instruction: Option<usize>,
+    pub problem: String,
+}
+
+impl Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let instruction = self.instruction.map(|index| format!(" (instruction {index})"));
+        write!(out, "bb.{}: {}{}", self.block.index(), self.problem, instruction.unwrap_or_default())
+    }
+}
+
+pub fn verify(function: &MachineFunction) -> Result<(), Fault> {
     let graph = function.graph();
     for &block in &graph.reverse_postorder {
-        let fail = |problem: &str| Err(format!("bb.{}: {problem}", block.index()));
+        let fail = |problem: &str| Err(Fault { block, instruction: None, problem: problem.to_owned() });
         let instructions = function.instructions(block);
         let is_terminator =
             |instruction: &MachineInstruction| function.flags(instruction).contains(OpcodeFlags::TERMINATOR);
@@ -36,7 +54,13 @@ pub fn verify(function: &MachineFunction) -> Result<(), String> {
                 return fail("an edge has no block of its own for copies");
             }
         }
-        instructions.iter().try_for_each(|instruction| check_operands(function, instruction).or_else(fail))?;
+        for (index, instruction) in instructions.iter().enumerate() {
+            check_operands(function, instruction).map_err(|problem| Fault {
+                block,
+                instruction: Some(index),
+                problem: problem.to_owned(),
+            })?;
+        }
     }
     if function.is_allocated {
         Ok(())
@@ -85,11 +109,12 @@ fn check_dominance(
     function: &MachineFunction,
     blocks: &[MachineBlock],
     dominators: &Dominators<MachineBlock>,
-) -> Result<(), String> {
+) -> Result<(), Fault> {
     let mut homes = IndexVec::<VReg, Option<MachineBlock>>::filled(function.values.len(), None);
     for &block in blocks {
         let lists = function.instructions(block).iter().map(|instruction| function.operands(instruction));
-        for operands in std::iter::once(function.parameters(block)).chain(lists) {
+        for (index, operands) in std::iter::once(function.parameters(block)).chain(lists).enumerate() {
+            let fail = |problem| Err(Fault { block, instruction: index.checked_sub(1), problem });
             let values = |is_def| {
                 operands.iter().filter(move |operand| operand.is_def() == is_def).filter_map(|operand| operand.value())
             };
@@ -98,10 +123,10 @@ fn check_dominance(
                     || homes[value].is_some_and(|home| dominators.dominates(home, block))
             };
             if let Some(value) = values(false).find(|&value| !is_defined(value)) {
-                return Err(format!("bb.{}: %{} is used where it is not defined", block.index(), value.index()));
+                return fail(format!("%{} is used where it is not defined", value.index()));
             }
             if let Some(value) = values(true).find(|&value| homes[value].replace(block).is_some()) {
-                return Err(format!("bb.{}: %{} is defined twice", block.index(), value.index()));
+                return fail(format!("%{} is defined twice", value.index()));
             }
         }
     }

@@ -12,10 +12,11 @@ mod meaning;
 mod position;
 mod text;
 
-use limpid_ir::{Error, Function, GlobalId, Module, Result, SourceOffset, Triple, limits};
+use limpid_ir::{Error, Function, GlobalId, Label, Module, Result, SourceOffset, Triple, limits};
 
 pub use bitcode::{is_bitcode, newer_producer};
 pub use position::{Position, locate};
+pub use text::read_inline_node;
 
 /// How the module's target is chosen.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +72,14 @@ impl Bodies<'_> {
             Form::Bitcode(bodies) => bodies.functions().collect(),
         };
         functions.into_iter()
+    }
+
+    /// The blocks whose address is taken, by their names in text.
+    pub fn labels(&self) -> Vec<(Box<[u8]>, Label)> {
+        match &self.0 {
+            Form::Text(bodies) => bodies.labels().collect(),
+            Form::Bitcode(_) => Vec::new(),
+        }
     }
 
     /// Makes `function` the body of `id`, which must be one of [`Bodies::functions`].

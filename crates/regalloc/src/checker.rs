@@ -2,9 +2,9 @@
 
 use limpid_ir::Id;
 use limpid_machine::contents::{Contents, Place};
-use limpid_machine::{MachineFunction, Operand, generic};
+use limpid_machine::{Fault, MachineFunction, Operand, generic};
 
-pub fn check(function: &MachineFunction) -> Result<(), String> {
+pub fn check(function: &MachineFunction) -> Result<(), Fault> {
     let graph = function.graph();
     let mut contents = Contents::default();
     contents.compute(function, &graph, &[]);
@@ -12,13 +12,19 @@ pub fn check(function: &MachineFunction) -> Result<(), String> {
         let mut state = *contents.entry(block);
         for (index, instruction) in function.instructions(block).iter().enumerate() {
             let operands = function.operands(instruction);
-            let fail = |problem: String| Err(format!("bb.{}, instruction {index}: {problem}", block.index()));
+            let fail = |problem| Err(Fault { block, instruction: Some(index), problem });
             // A copy is right if whatever later reads its result is.
             for &operand in operands.iter().filter(|operand| !operand.is_def() && instruction.opcode != generic::COPY) {
                 let (Some(value), Some(place)) = (operand.value(), Place::of(function, operand)) else { continue };
                 let found = contents.read(&state, place);
                 if found != Some(value) {
-                    return fail(format!("{place:?} should hold %{}, but holds {found:?}", value.index()));
+                    let place = match place {
+                        Place::Register(register) => format!("${}", (function.description.register_name)(register, 8)),
+                        Place::Slot(slot) => format!("frame.{}", slot.index()),
+                    };
+                    let found = found.filter(|found| found.index() < function.values.len());
+                    let found = found.map_or("no one value".to_owned(), |found| format!("%{}", found.index()));
+                    return fail(format!("{place} should hold %{}, but holds {found}", value.index()));
                 }
             }
             if instruction.opcode == generic::JUMP {

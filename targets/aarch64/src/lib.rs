@@ -9,6 +9,7 @@ mod abi;
 mod apple;
 mod condition;
 mod encode;
+mod forms;
 mod frame;
 mod immediates;
 pub mod intrinsics;
@@ -22,8 +23,8 @@ mod syntax;
 use limpid_ir::{CallingConvention, FloatFormat, Kind, Parameter, Result, Type, Types, Value, Values};
 use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector};
 use limpid_machine::{
-    Address, Branch, Code, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction,
-    RegisterSet, STACK_ALIGN, VReg,
+    Address, Branch, Code, Description, Encoder, Forms, Frame, InstructionSet, MachineFunction, MachineInstruction,
+    Opcode, Operand, RegisterSet, STACK_ALIGN, VReg,
 };
 
 use limpid_transform::{Expander, Idiom, NamedCall};
@@ -117,6 +118,14 @@ impl InstructionSet for AArch64 {
 
     fn peephole(&self, function: &mut MachineFunction) {
         peephole::run(function);
+    }
+
+    fn operand_forms(&self, opcode: Opcode) -> Forms {
+        forms::of(opcode)
+    }
+
+    fn check_encoding(&self, instruction: &MachineInstruction, operands: &[Operand]) -> Result<(), &'static str> {
+        forms::check(instruction, operands)
     }
 
     fn encode(&self, instruction: &MachineInstruction, encoder: &mut Encoder) {

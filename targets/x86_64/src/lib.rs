@@ -6,6 +6,7 @@ mod abi;
 mod compact_unwind;
 mod encode;
 mod features;
+mod forms;
 pub mod intrinsics;
 mod opcodes;
 mod peephole;
@@ -14,7 +15,10 @@ mod select;
 mod syntax;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
-use limpid_machine::{Branch, Code, Description, Encoder, Frame, InstructionSet, MachineFunction, MachineInstruction};
+use limpid_machine::{
+    Branch, Code, Description, Encoder, Forms, Frame, InstructionSet, MachineFunction, MachineInstruction, Opcode,
+    Operand,
+};
 
 pub struct X86_64;
 
@@ -37,6 +41,14 @@ impl InstructionSet for X86_64 {
 
     fn peephole(&self, function: &mut MachineFunction) {
         peephole::run(function);
+    }
+
+    fn operand_forms(&self, opcode: Opcode) -> Forms {
+        forms::of(opcode).into()
+    }
+
+    fn check_encoding(&self, instruction: &MachineInstruction, operands: &[Operand]) -> Result<(), &'static str> {
+        forms::check(instruction, operands)
     }
 
     fn encode(&self, instruction: &MachineInstruction, encoder: &mut Encoder) {

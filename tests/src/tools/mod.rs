@@ -7,6 +7,7 @@ mod debuggers;
 mod hardening;
 mod intrinsics;
 mod linking;
+mod mir;
 mod programs;
 mod vectors;
 

@@ -10,9 +10,9 @@ use std::fmt::{self, Display, Write};
 pub use node::{display_expression, display_node};
 
 use crate::{
-    BinaryOp, CastOp, FloatFormat, Function, FunctionAttributes, FunctionFlags, Global, GlobalKind, Id, Kind, Linkage,
-    Module, ParameterAttributes, ParameterFlags, Shape, ThreadLocalModel, Type, TypeKind, Types, Value, Values,
-    Visibility, limits, sign_extend,
+    BinaryOp, CastOp, FloatFormat, Function, FunctionAttributes, FunctionFlags, Global, GlobalId, GlobalKind, Id, Kind,
+    Linkage, Module, ParameterAttributes, ParameterFlags, Shape, ThreadLocalModel, Type, TypeKind, Types, Value,
+    Values, Visibility, limits, sign_extend,
 };
 
 /// Bytes between double quotes, with LLVM's escapes.
@@ -245,14 +245,14 @@ impl Printer<'_> {
     }
 }
 
-fn global_name(global: &Global) -> impl Display {
+pub fn global_name(global: &Global) -> impl Display {
     fmt::from_fn(|out| match global.is_numbered {
         true => write!(out, "@{}", global.display_name()),
         false => write!(out, "@{}", identifier(&global.name)),
     })
 }
 
-/// The text of a module. `bodies` has those of its defined functions.
+/// The text of a module. A defined function that is not among `bodies` gets a body that only has its labels.
 pub fn display_module<'a>(module: &'a Module, bodies: &'a [Function]) -> impl Display + 'a {
     fmt::from_fn(move |out| {
         if let Some(name) = &module.source_name {
@@ -277,12 +277,13 @@ pub fn display_module<'a>(module: &'a Module, bodies: &'a [Function]) -> impl Di
         let bodies: hashbrown::HashMap<_, _> = bodies.iter().map(|body| (body.id, body)).collect();
         let mut globals: Vec<_> = module.globals.entries().collect();
         globals.sort_by_key(|(_, global)| global.offset);
-        globals.into_iter().try_for_each(|(id, global)| write_global(out, module, global, bodies.get(&id).copied()))?;
+        globals.into_iter().try_for_each(|(id, _)| write_global(out, module, id, bodies.get(&id).copied()))?;
         node::write_all(out, &module.metadata)
     })
 }
 
-fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body: Option<&Function>) -> fmt::Result {
+fn write_global(out: &mut fmt::Formatter, module: &Module, id: GlobalId, body: Option<&Function>) -> fmt::Result {
+    let global = &module.globals[id];
     let printer = Printer { module, values: &module.constants, names: &[] };
     let is_declared_variable = matches!(global.kind, GlobalKind::Variable { initializer: None, .. });
     let mut prefix = String::new();
@@ -341,7 +342,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
         GlobalKind::Function(header) => {
             let signature = &header.signature;
             let parameters = signature.parameters.iter().enumerate().map(|(position, parameter)| {
-                let name = body.map(|_| format!("%v{position}")).unwrap_or_default();
+                let name = if header.has_body { format!("%v{position}") } else { String::new() };
                 format!("{} {}{name}", printer.ty(parameter.ty), printer.attributes(parameter.attributes))
                     .trim_end()
                     .to_owned()
@@ -349,7 +350,7 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
             write!(
                 out,
                 "\n{} {prefix}{}{}{} {name}({}) {unnamed}{space}{}",
-                if body.is_some() {
+                if header.has_body {
                     "define".to_owned()
                 } else {
                     attachments.iter().fold("declare".to_owned(), |text, item| text + " " + item)
@@ -364,10 +365,23 @@ fn write_global(out: &mut fmt::Formatter, module: &Module, global: &Global, body
             header.personality.map_or(Ok(()), |value| write!(out, "personality {} ", printer.typed(value)))?;
             match body {
                 Some(body) => writeln!(out, "{} {{\n{}}}", attachments.join(" "), body::display_body(module, body)),
+                None if header.has_body => writeln!(out, "{} {{\n{}}}", attachments.join(" "), empty_body(module, id)),
                 None => writeln!(out),
             }
         }
     }
+}
+
+fn empty_body(module: &Module, function: GlobalId) -> impl Display {
+    let name = global_name(&module.globals[function]);
+    let labels = module.labels.entries().filter(move |label| *label.1 == function).map(|label| label.0.index());
+    fmt::from_fn(move |out| {
+        labels
+            .clone()
+            .try_for_each(|label| writeln!(out, "  store ptr blockaddress({name}, %label{label}), ptr null"))?;
+        writeln!(out, "  unreachable")?;
+        labels.clone().try_for_each(|label| writeln!(out, "label{label}:\n  unreachable"))
+    })
 }
 
 fn function_attributes(attributes: &FunctionAttributes) -> impl Display {

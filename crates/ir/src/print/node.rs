@@ -65,13 +65,31 @@ fn write_contents(out: &mut fmt::Formatter, metadata: &Metadata, id: NodeId) -> 
         }
         return out.write_str(")");
     }
-    let fields = node.stored_fields().iter();
+    let is_missing = |(key, _): &&(Key, _)| node.stored_fields().iter().all(|field| field.0 != *key);
+    let fields = node.stored_fields().iter().chain(required_defaults(node.kind()).iter().filter(is_missing));
     let fields =
         separated(fields.map(|&(key, field)| fmt::from_fn(move |out| write_field(out, metadata, node, key, field))));
     match node.kind() {
         NodeKind::Tuple => write!(out, "!{{{fields}}}"),
         NodeKind::Expression => display_expression(&node.words().collect::<Vec<_>>(), None).fmt(out),
         kind => write!(out, "!{kind}({fields})"),
+    }
+}
+
+/// The fields that text must have even where they say nothing. Bitcode leaves them out.
+fn required_defaults(kind: NodeKind) -> &'static [(Key, StoredField)] {
+    const ZERO: StoredField = StoredField::Integer { halves: [0; 2], is_negative: false, bits: 0 };
+    match kind {
+        NodeKind::DerivedType => &[(Key::BaseType, StoredField::Null)],
+        NodeKind::SubroutineType => &[(Key::Types, StoredField::Null)],
+        NodeKind::TemplateTypeParameter => &[(Key::Type, StoredField::Null)],
+        NodeKind::TemplateValueParameter => &[(Key::Value, StoredField::Null)],
+        NodeKind::Namespace | NodeKind::Module | NodeKind::CommonBlock | NodeKind::ImportedEntity => {
+            &[(Key::Scope, StoredField::Null)]
+        }
+        NodeKind::LexicalBlockFile => &[(Key::Discriminator, ZERO)],
+        NodeKind::Label => &[(Key::File, StoredField::Null), (Key::Line, ZERO)],
+        _ => &[],
     }
 }
 

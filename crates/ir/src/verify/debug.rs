@@ -2,7 +2,9 @@
 
 use crate::dwarf_names::subprogram_flag;
 use crate::metadata::{Field, Key, Node, NodeKind};
-use crate::{Error, Function, Global, Id, Metadata, Module, NodeId, RecordKind, Result, SourceOffset, expression};
+use crate::{
+    Error, Function, Global, GlobalId, Id, Metadata, Module, NodeId, RecordKind, Result, SourceOffset, expression,
+};
 
 /// What is known about a scope or location while its chain of parents is followed.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,16 +96,48 @@ impl VerifiedMetadata {
         Ok(())
     }
 
+    /// Checks that `id` is a location in `function`.
+    #[inline]
+    pub fn check_location(&self, module: &Module, function: GlobalId, id: NodeId, offset: SourceOffset) -> Result<()> {
+        self.check_location_in(&module.metadata, module.subprogram(function), id, offset)
+    }
+
+    #[inline]
+    fn check_location_in(
+        &self,
+        metadata: &Metadata,
+        subprogram: Option<NodeId>,
+        id: NodeId,
+        offset: SourceOffset,
+    ) -> Result<()> {
+        check_reference(metadata, id, offset, |kind| kind == NodeKind::Location)?;
+        if subprogram.is_some() && self.owner(metadata, id) != subprogram {
+            return Err(Error::at(offset, "the debug location belongs to another function"));
+        }
+        Ok(())
+    }
+
+    /// Checks that a variable or label is one of `function`, or of a call that was inlined into it.
+    pub fn check_variable(
+        &self,
+        module: &Module,
+        function: GlobalId,
+        id: NodeId,
+        inlined_at: Option<NodeId>,
+        offset: SourceOffset,
+    ) -> Result<()> {
+        let (metadata, subprogram) = (&module.metadata, module.subprogram(function));
+        check_reference(metadata, id, offset, |kind| matches!(kind, NodeKind::LocalVariable | NodeKind::Label))?;
+        match (inlined_at, metadata.node(id).get(Key::Scope).node()) {
+            (Some(call), _) => self.check_location(module, function, call, offset),
+            (None, Some(scope)) if self.owner(metadata, scope) == subprogram => Ok(()),
+            _ => Err(Error::at(offset, "the variable belongs to another function")),
+        }
+    }
+
     pub(super) fn check_function(&self, module: &Module, function: &Function) -> Result<()> {
-        let metadata = &module.metadata;
-        let subprogram = module.subprogram(function.id);
-        let check_location = |id: NodeId, offset: SourceOffset| {
-            check_reference(metadata, id, offset, |kind| kind == NodeKind::Location)?;
-            if subprogram.is_some() && self.owner(metadata, id) != subprogram {
-                return Err(Error::at(offset, "the debug location belongs to another function"));
-            }
-            Ok(())
-        };
+        let (metadata, subprogram) = (&module.metadata, module.subprogram(function.id));
+        let check_location = |id, offset| self.check_location_in(metadata, subprogram, id, offset);
         for instruction in function.order.iter().map(|&value| &function.values[value]) {
             instruction.location.map_or(Ok(()), |id| check_location(id, instruction.offset))?;
         }

@@ -147,7 +147,7 @@ pub fn explain(
     options: &Options,
     mut is_wanted: impl FnMut(&str, &str) -> bool + Send,
 ) -> Result<Vec<Explanation>, Error> {
-    let options = Options { emit: Emit::Nothing, stop: None, ..options.clone() };
+    let options = Options { emit: Emit::Nothing, start: None, stop: None, ..options.clone() };
     with_job(input, &options, |job| {
         let mut functions = job.bodies.functions();
         functions.retain(|&id| {

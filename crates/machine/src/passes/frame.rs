@@ -104,6 +104,7 @@ fn assign_offsets(function: &mut MachineFunction) -> Result<()> {
         false => STACK_ALIGN.round_up(depth + u64::from(frame.outgoing_bytes)),
     };
     frame.size = u32::try_from(size).ok().filter(|_| size <= limits::FRAME_BYTES).ok_or_else(too_large)?;
+    frame.is_laid_out = true;
     Ok(())
 }
 

@@ -3,18 +3,25 @@
 use std::fmt::{self, Display};
 
 use limpid_ir::expression::Fragment;
-use limpid_ir::print::{display_node, identifier, separated};
+use limpid_ir::print::{display_node, separated};
 use limpid_ir::{GlobalId, Id, List, Module};
 
-use crate::debug::{MachineRecord, Step, VariableAddress, VariableId};
-use crate::{Description, IndexExtension, MachineBlock, MachineFunction, MachineInstruction, Operand, Role, Symbol};
+use super::settings;
+use crate::debug::{MachineRecord, Step, VariableId};
+use crate::{
+    Description, IndexExtension, MCRegister, MachineBlock, MachineFunction, MachineInstruction, Operand, Role, Symbol,
+};
 
 pub fn display_function<'a>(module: &'a Module, function: &'a MachineFunction) -> impl Display + 'a {
     fmt::from_fn(move |out| Printer { module, function }.write(out))
 }
 
-pub(super) fn global_name(module: &Module, global: GlobalId) -> String {
-    format!("@{}", identifier(&module.globals[global].name))
+pub fn global_name(module: &Module, global: GlobalId) -> String {
+    limpid_ir::print::global_name(&module.globals[global]).to_string()
+}
+
+pub(super) fn block_name(block: MachineBlock) -> String {
+    format!("bb.{}", block.index())
 }
 
 /// An expression, in brackets.
@@ -38,75 +45,44 @@ pub fn display_steps<'a>(module: &'a Module, description: &'a Description, steps
 }
 
 #[derive(Clone, Copy)]
-struct Printer<'a> {
-    module: &'a Module,
-    function: &'a MachineFunction,
+pub(super) struct Printer<'a> {
+    pub module: &'a Module,
+    pub function: &'a MachineFunction,
 }
 
 impl Printer<'_> {
     fn write(self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (function, debug) = (self.function, &self.function.debug);
-        writeln!(
-            out,
-            "function {}{} {{",
-            global_name(self.module, function.id),
-            if function.is_allocated { " allocated" } else { "" }
-        )?;
-        for (id, object) in function.frame.objects.entries() {
-            writeln!(
-                out,
-                "  frame.{} {} size {} align {} offset {}",
-                id.index(),
-                object.kind,
-                object.size,
-                object.align.bytes(),
-                object.offset
-            )?;
-        }
-        for info in &debug.variable_info {
-            let address = match info.address {
-                VariableAddress::StackSlot(slot) => format!("stack-slot frame.{}", slot.index()),
-                VariableAddress::EntryValue(register) => {
-                    format!("entry-value ${}", (function.description.register_name)(register, 8))
-                }
-            };
-            writeln!(
-                out,
-                "  variable {} {address} {}",
-                self.variable(info.variable, info.fragment),
-                self.steps(info.expression)
-            )?;
-        }
-        for constant in function.values.iter().filter_map(|data| data.constant) {
-            writeln!(out, "  constant {}", self.instruction(&function.instructions[constant]))?;
-        }
-        for recipe in &debug.recipes {
-            writeln!(out, "  recipe %{} {}", recipe.value.index(), self.steps(recipe.expression))?;
-        }
+        let function = self.function;
+        let allocated = if function.is_allocated { " allocated" } else { "" };
+        let placed = if function.layout.is_empty() { "" } else { " placed" };
+        writeln!(out, "function {}{allocated}{placed} {{", global_name(self.module, function.id))?;
         let graph = function.graph();
-        let skipped = function
-            .blocks
-            .ids()
-            .filter(|&block| function.layout.is_empty() || function.blocks[block].forwards_to.is_some());
-        for block in function.layout.iter().copied().chain(skipped).filter(|&block| graph.is_reachable(block)) {
-            self.write_block(out, block)?;
-        }
+        let is_unplaced = |&block: &MachineBlock| placed.is_empty() || function.blocks[block].forwards_to.is_some();
+        let mut blocks = function.layout.clone();
+        blocks.extend(function.blocks.ids().filter(is_unplaced).filter(|&block| graph.is_reachable(block)));
+        self.write_tables(out, &blocks)?;
+        blocks.into_iter().try_for_each(|block| self.write_block(out, block))?;
         writeln!(out, "}}")
     }
 
     fn write_block(self, out: &mut fmt::Formatter, block: MachineBlock) -> fmt::Result {
         let function = self.function;
-        write!(out, "bb.{}({}):", block.index(), self.operands(function.parameters(block)))?;
+        let mut data = function.blocks[block];
+        write!(out, "{}({})", block_name(block), self.operands(function.parameters(block)))?;
+        settings::of_block(&mut data).iter().filter(|row| *row.1).try_for_each(|row| write!(out, " {}", row.0))?;
+        data.forwards_to.map_or(Ok(()), |next| write!(out, " forwards-to {}", block_name(next)))?;
         let successors =
             function.successors(block).iter().map(|edge| format!("bb.{}({})", edge.block.index(), edge.weight));
-        writeln!(out, "{}{}", if successors.len() > 0 { " -> " } else { "" }, separated(successors))?;
+        writeln!(out, ":{}{}", if successors.len() > 0 { " -> " } else { "" }, separated(successors))?;
         let mut records =
             function.debug.records[function.debug.records_in(function.blocks[block].positions)].iter().peekable();
+        let mut previous = None;
         for instruction in function.instructions(block) {
             while let Some(record) = records.next_if(|record| record.position <= instruction.position) {
                 self.write_record(out, record.kind)?;
             }
-            writeln!(out, "  {}", self.instruction(instruction))?;
+            let continues = previous.replace(instruction.position) == Some(instruction.position);
+            writeln!(out, "{} {}", if continues { '&' } else { ' ' }, self.instruction(instruction))?;
         }
         records.try_for_each(|record| self.write_record(out, record.kind))
     }
@@ -117,18 +93,13 @@ impl Printer<'_> {
                 writeln!(out, "  DBG_INSTR_REF {}, {}", self.variable(variable, fragment), self.steps(expression))
             }
             MachineRecord::Phi { register, bytes, value } => {
-                writeln!(
-                    out,
-                    "  DBG_PHI ${}, {}",
-                    (self.function.description.register_name)(register, bytes),
-                    value.index()
-                )
+                writeln!(out, "  DBG_PHI {}, {}", self.register(register, bytes), value.index())
             }
             MachineRecord::Label(label) => writeln!(out, "  DBG_LABEL {}", self.variable(label, None)),
         }
     }
 
-    fn variable(self, id: VariableId, fragment: Option<Fragment>) -> impl Display {
+    pub fn variable(self, id: VariableId, fragment: Option<Fragment>) -> impl Display {
         fmt::from_fn(move |out| {
             let (variable, metadata) = (self.function.debug.variables[id], &self.module.metadata);
             display_node(metadata, variable.node).fmt(out)?;
@@ -137,11 +108,11 @@ impl Printer<'_> {
         })
     }
 
-    fn steps(self, expression: List) -> impl Display {
+    pub fn steps(self, expression: List) -> impl Display {
         display_steps(self.module, self.function.description, expression.of(&self.function.debug.steps)).to_string()
     }
 
-    fn instruction(self, instruction: &MachineInstruction) -> impl Display {
+    pub fn instruction(self, instruction: &MachineInstruction) -> impl Display {
         fmt::from_fn(move |out| {
             let operands = self.function.operands(instruction);
             let (results, sources) = operands.split_at(operands.iter().take_while(|operand| operand.is_def()).count());
@@ -202,24 +173,30 @@ impl Printer<'_> {
             Operand::Frame(object) => format!("frame.{}", object.index()),
             Operand::Condition(code) => format!("condition({code})"),
             Operand::Clobbers(bank, mask) => format!("clobbers({bank} {mask:#x})"),
-            Operand::Symbol(id) => {
-                let (symbol, addend) = function.symbols[id];
-                let name = match symbol {
-                    Symbol::Global(global) => global_name(self.module, global),
-                    Symbol::Definition(_) => "start".to_owned(),
-                    Symbol::External(index) => format!("runtime {}", function.externals[index as usize]),
-                    Symbol::Literal(index) => format!(
-                        "literal {} {:#x}",
-                        function.literals[index as usize].size, function.literals[index as usize].bits
-                    ),
-                    Symbol::Label(label) => format!("label {}", label.index()),
-                    Symbol::FunctionData(_) => "tables".to_owned(),
-                    Symbol::ExceptionTable(_) | Symbol::Indirect(_) | Symbol::Section(_) | Symbol::Assembled(_) => {
-                        unreachable!("code does not refer to these")
-                    }
-                };
-                if addend == 0 { format!("symbol({name})") } else { format!("symbol({name} {addend})") }
-            }
+            Operand::Symbol(id) => self.symbol(function.symbols[id].0, function.symbols[id].1),
         }
+    }
+
+    pub fn symbol(self, symbol: Symbol, addend: i64) -> String {
+        let function = self.function;
+        let name = match symbol {
+            Symbol::Global(global) => global_name(self.module, global),
+            Symbol::Definition(_) => "start".to_owned(),
+            Symbol::External(index) => format!("runtime {}", function.externals[index as usize]),
+            Symbol::Literal(index) => {
+                let literal = function.literals[index as usize];
+                format!("literal {} {:#x}", literal.size, literal.bits)
+            }
+            Symbol::Label(label) => format!("label {}", label.index()),
+            Symbol::FunctionData(_) => "tables".to_owned(),
+            Symbol::ExceptionTable(_) | Symbol::Indirect(_) | Symbol::Section(_) | Symbol::Assembled(_) => {
+                unreachable!("code does not refer to these")
+            }
+        };
+        if addend == 0 { format!("symbol({name})") } else { format!("symbol({name} {addend})") }
+    }
+
+    pub fn register(self, register: MCRegister, bytes: u8) -> String {
+        format!("${}", (self.function.description.register_name)(register, bytes))
     }
 }

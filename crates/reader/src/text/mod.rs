@@ -15,7 +15,8 @@ mod types;
 
 use hashbrown::HashMap;
 use limpid_ir::{
-    Error, FunctionFlags, GlobalId, IndexVec, Label, Result, SourceOffset, Type, Types, Value, Values, limits,
+    Error, FunctionFlags, GlobalId, IndexVec, Label, Module, NodeId, Result, SourceOffset, Type, Types, Value, Values,
+    limits,
 };
 
 use self::cursor::{Cursor, Name};
@@ -26,6 +27,12 @@ pub(crate) use self::body::{Bodies, Scratch};
 pub(crate) use self::module::read_module;
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// Reads the node that is written in line at `start`, and says where it ends. The caller must verify it.
+pub fn read_inline_node(module: &Module, input: &[u8], start: usize) -> Result<(NodeId, usize)> {
+    let mut reader = metadata::NodeReader::new(Cursor::new(input, start), &module.metadata);
+    reader.reference().map(|id| (id, reader.text.position))
+}
 
 /// What the names of a module stand for. Frozen before any body is read.
 #[derive(Default)]

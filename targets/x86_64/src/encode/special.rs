@@ -211,7 +211,7 @@ fn add(size: u8, operands: &[Operand], encoder: &mut Encoder) {
             Form::integer(size, 0x8d).emit(encoder, register, Address { index, ..Address::new(base, 0) });
         }
         _ => {
-            debug_assert_eq!(right.register(), result.register(), "the peephole pass loads a spilled operand");
+            assert_eq!(right.register(), result.register(), "the peephole pass loads a spilled operand");
             Form::integer(size, 0x03).emit(encoder, register, Target::Register(number(left)));
         }
     }

@@ -71,6 +71,10 @@ impl<'a> Bodies<'a> {
         self.extents.iter().map(|extent| (extent.function, extent.size()))
     }
 
+    pub fn labels(&self) -> impl Iterator<Item = (Box<[u8]>, Label)> {
+        self.symbols.labels.values().flatten().map(|(name, label)| (name.to_bytes(), label.0))
+    }
+
     /// Fills in `function`, which is empty.
     pub fn read(&self, module: &Module, scratch: &mut Scratch, function: &mut Function) -> Result<()> {
         let extent = &self.extents[self.extent_indices[function.id].expect("the function has a body") as usize];
