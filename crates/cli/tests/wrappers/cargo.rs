@@ -138,7 +138,7 @@ fn a_refused_crate_goes_to_clang_only_on_request() {
     let source = "extern \"win64\" fn six() -> i32 { 6 }\nfn main() { println!(\"{}\", six() * 7); }";
     folder.write("workspace/src/main.rs", source);
     let refused = folder.cargo("run").run();
-    assert!(!refused.is_success && refused.errors.contains("limpid: error: crate odd: "), "{}", refused.errors);
+    assert!(!refused.is_success && refused.errors.contains("\nlimpid: error: crate odd: "), "{}", refused.errors);
     assert!(refused.errors.contains("LIMPID_FALLBACK=1"));
     let left = folder.cargo("run").env("LIMPID_FALLBACK", "1").run();
     assert!(left.errors.contains("limpid: warning: crate odd is left to clang: "), "{}", left.errors);

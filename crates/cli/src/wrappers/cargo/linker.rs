@@ -1,7 +1,7 @@
 //! Limpid as rustc's linker: it compiles the inputs that hold bitcode, and then runs the real one.
 //!
 //! The wrapper of rustc shares a temporary folder with it. That holds the link through which it is started, rustc's
-//! arguments, and its warnings, which rustc would not show.
+//! arguments, its warnings, which rustc would not show, and its error, which rustc would bury in a command line.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -10,16 +10,17 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
 use super::Role;
 use super::convert::{Converter, Input};
 use super::invocation::Invocation;
-use crate::wrappers::{run_tool, temporary_folder};
+use crate::wrappers::{run_tool, temporary_folder, warn};
 
 const ARGUMENTS: &str = "rustc-arguments";
 const WARNINGS: &str = "warnings";
+const ERROR: &str = "error";
 
 /// The wrapper's end of the shared folder.
 pub struct Session {
@@ -42,9 +43,11 @@ impl Session {
         [OsStr::new("linker="), self.link.as_os_str()].into_iter().collect()
     }
 
-    /// One on each line.
-    pub fn warnings(&self) -> String {
-        fs::read_to_string(self.folder.path().join(WARNINGS)).unwrap_or_default()
+    /// Shows the linker's warnings. If rustc has failed because a module could not be compiled, the error says why.
+    pub fn end(self, outcome: Result<()>) -> Result<()> {
+        let read = |name| fs::read_to_string(self.folder.path().join(name));
+        read(WARNINGS).unwrap_or_default().lines().for_each(warn);
+        outcome.map_err(|failure| read(ERROR).map_or(failure, |cause| anyhow!(cause)))
     }
 }
 
@@ -73,7 +76,8 @@ pub fn link(program: &Path, arguments: &[OsString]) -> Result<ExitCode> {
     };
     let mut paths: Vec<_> = words.iter_mut().filter(|word| is_input(word)).collect();
     let inputs = paths.iter().map(|path| Input::open(Path::new(path))).collect::<Result<Vec<_>>>()?;
-    let converted = Converter::new(&invocation, &warn)?.convert(&inputs)?;
+    let converted = Converter::new(&invocation, &warn)?.convert(&inputs);
+    let converted = converted.inspect_err(|error| _ = fs::write(shared.join(ERROR), format!("{error:#}")))?;
     for (index, (path, contents)) in paths.iter_mut().zip(converted).enumerate() {
         // The originals stay as they are, since incremental compilation has other links to them.
         let Some(contents) = contents else { continue };

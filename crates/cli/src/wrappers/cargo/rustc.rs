@@ -77,6 +77,5 @@ fn build(command: &mut Command, invocation: &Invocation) -> Result<()> {
     }
     let session = Session::begin(invocation)?;
     let outcome = run_tool(command.arg("-C").arg(session.linker_option()));
-    session.warnings().lines().for_each(warn);
-    outcome
+    session.end(outcome)
 }
