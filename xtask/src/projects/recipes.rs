@@ -36,7 +36,10 @@ pub enum Recipe {
     Driver(&'static str),
     Cargo {
         /// Development dependencies that only benchmarks and ignored tests use, and that take long to build.
+        /// Each is in the words of `cargo remove`.
         unused: &'static [&'static str],
+        /// Modules of tests that the published crate names and leaves out. Empty files take their place.
+        unpackaged: &'static [&'static str],
         arguments: &'static str,
     },
     /// Limpid's release build, which must write the same objects as the one that built it.
@@ -80,7 +83,10 @@ impl Recipe {
                 program.check_output(build.target, &executable, Workload::Short)?;
                 Ok("the driver prints the right output".to_owned())
             }
-            Self::Cargo { unused, arguments } => build.cargo_test(unused, arguments),
+            Self::Cargo { unused, unpackaged, arguments } => {
+                unpackaged.iter().try_for_each(|module| fs::write(build.source().join(module), ""))?;
+                build.cargo_test(unused, arguments)
+            }
             Self::Bootstrap => build.bootstrap(),
         }
     }
@@ -136,7 +142,7 @@ impl Build<'_> {
             _ = fs::remove_file(self.source().join("Cargo.lock"));
             fs::write(&manifest, text + "\n[workspace]\n")?;
             for dependency in unused {
-                self.command("cargo").args(["remove", "--dev", dependency]).read()?;
+                self.command("cargo").args(["remove", "--dev"]).args(dependency.split(' ')).read()?;
             }
         }
         let mut test = self.cargo("test");

@@ -10,7 +10,8 @@ const fn cargo(
     unused: &'static [&'static str],
     arguments: &'static str,
 ) -> Project {
-    Project { name, source: Some(Source::Crate(name, version)), recipe: Recipe::Cargo { unused, arguments } }
+    let recipe = Recipe::Cargo { unused, unpackaged: &[], arguments };
+    Project { name, source: Some(Source::Crate(name, version)), recipe }
 }
 
 pub const PROJECTS: &[Project] = &[
@@ -49,11 +50,15 @@ pub const PROJECTS: &[Project] = &[
     cargo("crc32fast", "1.5.6", &["criterion"], ""),
     cargo("hashbrown", "0.17.2", &["criterion"], "--lib --tests"),
     cargo("serde_json", "1.0.157", &["trybuild"], "--lib --test test --test map --test stream --test lexical"),
-    cargo("regex", "1.13.2", &[], "--lib --tests"),
+    Project {
+        name: "regex",
+        source: Some(Source::Crate("regex", "1.13.2")),
+        recipe: Recipe::Cargo { unused: &[], unpackaged: &["tests/fuzz.rs"], arguments: "--test integration" },
+    },
     Project {
         name: "tokio",
         source: Some(Source::Own("drivers/tokio")),
-        recipe: Recipe::Cargo { unused: &[], arguments: "" },
+        recipe: Recipe::Cargo { unused: &[], unpackaged: &[], arguments: "" },
     },
     // Vector instructions behind run-time detection, and inline assembly.
     cargo("memchr", "2.8.4", &[], "--lib"),
@@ -67,7 +72,12 @@ pub const PROJECTS: &[Project] = &[
     },
     // Floating point.
     cargo("libm", "0.2.16", &["no-panic"], "--lib"),
-    cargo("ryu", "1.0.23", &["criterion"], "--test d2s_test --test f2s_test --test s2d_test --test s2f_test"),
+    cargo(
+        "ryu",
+        "1.0.23",
+        &["criterion --target=cfg(not(miri))"],
+        "--test d2s_test --test f2s_test --test s2d_test --test s2f_test",
+    ),
     // Threads and unwinding.
     cargo("crossbeam-utils", "0.8.23", &[], "--lib --tests"),
     cargo("parking_lot", "0.13.0", &["postcard"], "--lib --tests"),
