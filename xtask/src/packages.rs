@@ -52,6 +52,7 @@ const PACKAGES: &[(&str, Evidence, Purpose)] = &[
     ("g++-aarch64-linux-gnu", Evidence::Program("aarch64-linux-gnu-g++"), Purpose::Building),
     ("g++", Evidence::Program("g++"), Purpose::Building),
     ("valgrind", Evidence::Program("valgrind"), Purpose::IntegrationTests),
+    ("linux-perf", Evidence::Program("perf"), Purpose::IntegrationTests),
     ("libclang-rt-22-dev", Evidence::File("/usr/lib/llvm-22/lib/clang/22/lib"), Purpose::IntegrationTests),
     ("dpkg-dev", Evidence::Program("dpkg-source"), Purpose::Sources),
     ("chromium", Evidence::Program("chromium"), Purpose::Browsing),

@@ -100,13 +100,6 @@ fn a_release_build_for_a_named_target_debugs_and_unwinds() {
 }
 
 #[test]
-fn line_tables_alone_give_a_backtrace() {
-    let folder = Folder::new();
-    folder.cargo("build -p app --release").env("CARGO_PROFILE_RELEASE_DEBUG", "line-tables-only").succeed();
-    folder.assert_backtrace("workspace/target/release/app");
-}
-
-#[test]
 fn builds_share_the_cache_and_repair_it() {
     let folder = Folder::new();
     folder.write("workspace/Cargo.toml", "[package]\nname = 'one'\nedition = '2024'\n");

@@ -4,6 +4,7 @@
 
 mod cargo;
 mod cc;
+mod frames;
 mod tools;
 
 use std::ffi::OsStr;

@@ -1,4 +1,4 @@
-//! Debuggers, symbolisers, sanitizers and coverage say of Limpid's programs what they say of clang's.
+//! Debuggers, sanitizers and coverage say of Limpid's programs what they say of LLVM's.
 
 use crate::{Folder, Run};
 
@@ -70,19 +70,6 @@ fn gdb_expands_the_macros_that_are_defined_at_a_stop() {
 }
 
 #[test]
-fn valgrind_and_addr2line_find_inlined_frames() {
-    for debug in ["-gdwarf-4", "-gdwarf-4 -gline-tables-only -ffunction-sections -Wl,--gc-sections"] {
-        let frames = agreed(&format!("-O2 -no-pie {debug}"), |folder| {
-            let report = folder.command("valgrind", "-q ./program h").run().errors;
-            let address = report.split_whitespace().find_map(|word| word.strip_prefix("0x")?.strip_suffix(':'));
-            let symbolised = folder.command("addr2line", "-f -i -e program").arg(address.unwrap()).succeed();
-            places(&report) + &places(&symbolised)
-        });
-        assert_eq!(frames, "inner 8; middle 12; main 22; main 20; inner 8; middle 12; ");
-    }
-}
-
-#[test]
 fn address_sanitizer_reports_the_same_faults() {
     let reports = agreed("-O1 -g -fsanitize=address", |folder| {
         let report = |fault| {
@@ -114,4 +101,21 @@ fn source_coverage_has_the_same_counts() {
         folder.command("llvm-cov-22", "show program -instr-profile=counts --show-branches=count").succeed()
     });
     assert!(report.contains("4|    return numbers[index];") && report.contains("0|int never_called"), "{report}");
+}
+
+#[test]
+fn source_coverage_of_rust_has_the_same_counts() {
+    let (folder, program) = (Folder::new(), "faults/target/release/program");
+    let [expected, found] = [folder.command("cargo", ""), folder.limpid("cargo")].map(|mut cargo| {
+        cargo.args(["run", "--release", "--manifest-path=faults/Cargo.toml"]);
+        cargo.env("RUSTFLAGS", "-Cinstrument-coverage").env("LLVM_PROFILE_FILE", "raw").succeed();
+        folder.command("llvm-profdata-22", "merge raw -o counts").succeed();
+        folder.command("llvm-cov-22", "show -instr-profile=counts").arg(program).succeed()
+    });
+    assert!(folder.is_limpids(program));
+    assert!(
+        expected.contains("1|    inner(numbers, index)") && expected.contains("0|        Some(\"u\")"),
+        "{expected}"
+    );
+    assert_eq!(found, expected);
 }
