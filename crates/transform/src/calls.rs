@@ -1,15 +1,56 @@
 //! Values of illegal type at calls and returns, which keep their types for ABI lowering.
 
-use limpid_ir::{Build, CallId, CastOp, Kind, List, ParameterAttributes, ParameterFlags, TailKind, Type, Value};
+use limpid_ir::{
+    Architecture, Build, CallId, CastOp, Kind, List, ParameterAttributes, ParameterFlags, TailKind, Type, Types, Value,
+};
 
 use crate::expander::{Expander, Parts};
-use crate::parts::{for_each_part, has_spare_bits, is_split};
+use crate::parts::{for_each_part, is_split, register_of};
+
+/// Whether a result may take code before it can be used.
+pub(crate) fn needs_accepting(types: &Types, ty: Type) -> bool {
+    let mut found = false;
+    for_each_part(types, ty, |part| found |= part.has_spare_bits() || stretched(part.source).is_some());
+    found
+}
 
 fn is_sign_extended(attributes: ParameterAttributes) -> bool {
     attributes.flags.contains(ParameterFlags::SIGN_EXTEND)
 }
 
+/// The type as which LLVM passes a short vector of integers on AArch64: its lanes grow until they fill 64 bits.
+fn stretched(ty: Type) -> Option<Type> {
+    let is_short = matches!(ty.element(), Type::I1 | Type::I8 | Type::I16) && ty.bits() < 64;
+    (is_short && matches!(ty.lanes(), 2 | 4 | 8)).then(|| Type::integer(64 / ty.lanes()).vector(ty.lanes()))
+}
+
 impl Expander<'_> {
+    /// Changes the lanes of the registers of a value of type `ty` to those that the convention wants, or back.
+    fn stretch(&mut self, ty: Type, registers: &mut [Value], is_outgoing: bool) {
+        if self.module.triple.architecture() != Architecture::AArch64 {
+            return;
+        }
+        let mut registers = registers.iter_mut();
+        for_each_part(&self.module.types, ty, |part| {
+            let (Some(register), Some(passed)) = (registers.next(), stretched(part.source)) else { return };
+            let held = passed.with_element(part.ty.element());
+            let (from, to) = if is_outgoing { (held, passed) } else { (passed, held) };
+            let lanes = self.cast(CastOp::Bit, *register, register_of(from.element()));
+            let lanes = self.assemble(from, &[lanes]);
+            let resized = self.resize(lanes, to, false);
+            let resized = self.parts(resized)[0];
+            *register = self.cast(CastOp::Bit, resized, part.ty);
+        });
+    }
+
+    /// What has been [received](Self::receive), in its normal form.
+    pub(crate) fn accept(&mut self, received: Value) -> Value {
+        let (ty, mut parts) = (self.ty(received), self.parts(received));
+        self.stretch(ty, &mut parts, false);
+        let value = self.assemble(ty, &parts);
+        self.normalize(value)
+    }
+
     /// A parameter or result as its `Part`s, whose spare bits are not yet normal.
     pub(crate) fn receive(&mut self, whole: Value, places_parts: bool) -> Value {
         let (ty, mut parts) = (self.ty(whole), Parts::new());
@@ -30,6 +71,11 @@ impl Expander<'_> {
         if let Some(top) = parts.last_mut().filter(|_| extends_sign && ty.is_integer()) {
             *top = self.extend_sign(*top, (ty.bits() - 1) % 64 + 1);
         }
+        self.stretch(ty, &mut parts, true);
+        self.pack_as_received(ty, parts)
+    }
+
+    fn pack_as_received(&mut self, ty: Type, parts: Parts) -> Value {
         let list = self.values().list(parts);
         self.keep(Kind::Pack(list), ty)
     }
@@ -61,8 +107,8 @@ impl Expander<'_> {
         let parts =
             self.receive(call, !kind.is_terminator() && !matches!(tail, TailKind::Allowed | TailKind::Required));
         match kind {
-            Kind::Call(..) if tail != TailKind::Required => self.normalize(parts),
-            Kind::CallBranch(..) if has_spare_bits(&self.module.types, ty) => self
+            Kind::Call(..) if tail != TailKind::Required => self.accept(parts),
+            Kind::CallBranch(..) if needs_accepting(&self.module.types, ty) => self
                 .fail(ty, format!("callbr with a result of type {} is not supported", self.module.types.display(ty))),
             _ => parts,
         }
@@ -75,7 +121,13 @@ impl Expander<'_> {
                 function.instructions(self.builder.block()).last().and_then(|&last| function.values.kind(last).call());
             let is_callees = last.is_some_and(|(_, id)| function.values.calls[id].tail == TailKind::Required);
             let extends_sign = is_sign_extended(self.module.header(function.id).signature.result.attributes);
-            let result = self.pack(result, extends_sign && !is_callees);
+            let result = match is_callees {
+                true => {
+                    let parts = self.parts(result);
+                    self.pack_as_received(self.ty(result), parts)
+                }
+                false => self.pack(result, extends_sign),
+            };
             self.keep(Kind::Return(Some(result)), Type::VOID)
         })
     }

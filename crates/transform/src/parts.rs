@@ -101,12 +101,6 @@ pub(crate) fn is_split(ty: Type) -> bool {
     !is_legal(ty) && !matches!(ty, Type::VOID | Type::LABEL | Type::TOKEN | Type::METADATA)
 }
 
-pub(crate) fn has_spare_bits(types: &Types, ty: Type) -> bool {
-    let mut found = false;
-    for_each_part(types, ty, |part| found |= part.has_spare_bits());
-    found
-}
-
 /// How a scalar or vector is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {

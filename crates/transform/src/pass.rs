@@ -11,8 +11,9 @@ use limpid_ir::{
 };
 
 use crate::Legality;
+use crate::calls::needs_accepting;
 use crate::expander::{Buffers, Expander, Parts, State};
-use crate::parts::{Form, has_spare_bits, is_legal, is_short_pointer, is_split};
+use crate::parts::{Form, is_legal, is_short_pointer, is_split};
 
 /// Legalises one function after another, and reuses its buffers.
 #[derive(Default)]
@@ -166,7 +167,7 @@ fn check_address_spaces(module: &Module, function: &Function) -> Result<()> {
 fn split_result_edges(module: &Module, function: &mut Function) {
     for block in function.blocks.ids() {
         let Some(invoke) = function.terminator(block).map(|value| function.values[value]) else { continue };
-        if !matches!(invoke.kind, Kind::Invoke(..)) || !has_spare_bits(&module.types, invoke.ty) {
+        if !matches!(invoke.kind, Kind::Invoke(..)) || !needs_accepting(&module.types, invoke.ty) {
             continue;
         }
         let edge = function.blocks[block].successors.start as usize;
@@ -209,7 +210,7 @@ impl Expander<'_> {
             let parameter = self.builder.function.parameters[index];
             if self.buffers.states[parameter] != State::Unchanged {
                 let received = self.receive(parameter, true);
-                self.buffers.states[parameter] = State::Replaced(self.normalize(received));
+                self.buffers.states[parameter] = State::Replaced(self.accept(received));
             }
         }
         for index in 0..self.builder.function.constant_expressions.len() {
@@ -230,7 +231,7 @@ impl Expander<'_> {
         if let Some(invoke) = self.unfinished_invoke.take() {
             self.builder.stand_for(invoke);
             let received = self.resolve(invoke);
-            self.buffers.states[invoke] = State::Replaced(self.normalize(received));
+            self.buffers.states[invoke] = State::Replaced(self.accept(received));
         }
     }
 
@@ -304,7 +305,7 @@ impl Expander<'_> {
         {
             self.buffers.origins.insert(result, kind);
         }
-        if matches!(kind, Kind::Invoke(..)) && has_spare_bits(&self.module.types, ty) {
+        if matches!(kind, Kind::Invoke(..)) && needs_accepting(&self.module.types, ty) {
             self.unfinished_invoke = Some(value);
         }
         let result = if self.buffers.states[value] == State::MaskForPhi { self.reassemble(result) } else { result };

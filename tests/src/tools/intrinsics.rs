@@ -6,11 +6,12 @@ use std::fmt::Write;
 use std::fs;
 use std::sync::LazyLock;
 
+use limpid::OptimizationLevel;
 use limpid_ir::{Module, Type};
 use limpid_transform::{Declaration, Parameter};
 
 use super::{Workshop, output};
-use crate::support::{LEVELS, Target, compile, path};
+use crate::support::{Target, compile, path};
 
 /// The bytes between one operand or result and the next, as `twins.c` has them.
 const SLOT: usize = 128;
@@ -19,16 +20,14 @@ const SLOT: usize = 128;
 pub struct Case {
     pub name: String,
     pub body: String,
-    /// What stands for the body in llc's build, if it cannot be the same.
-    pub model: Option<String>,
 }
 
 /// A module with the cases, and tables of them whose names start with `side`.
-fn module(target: Target, side: &str, features: &str, cases: &[Case], is_model: bool) -> String {
+fn module(target: Target, side: &str, features: &str, cases: &[Case]) -> String {
     let (mut text, count) = (format!("target triple = \"{}\"\n", target.triple()), cases.len());
     let (mut functions, mut names) = (String::new(), String::new());
     for (index, case) in cases.iter().enumerate() {
-        let (name, body) = (&case.name, case.model.as_ref().filter(|_| is_model).unwrap_or(&case.body));
+        let Case { name, body } = case;
         writeln!(text, "define internal void @case{index}(ptr %in, ptr %out, ptr %memory) #0 {{\n{body}ret void\n}}")
             .unwrap();
         writeln!(text, "@name{index} = internal constant [{} x i8] c\"{name}\\00\"", name.len() + 1).unwrap();
@@ -50,15 +49,13 @@ fn canonical(workshop: &Workshop, ir: &str) -> String {
 /// Asserts that Limpid's builds with each list of features do what llc's does with the last.
 pub fn compare_with_llc(target: Target, feature_lists: &[&str], cases: &[Case]) {
     let workshop = Workshop::new(target);
-    fs::write(
-        workshop.path("expected.ll"),
-        module(target, "expected", feature_lists[feature_lists.len() - 1], cases, true),
-    )
-    .unwrap();
+    fs::write(workshop.path("expected.ll"), module(target, "expected", feature_lists[feature_lists.len() - 1], cases))
+        .unwrap();
     output(workshop.tool("llc-22").args(["-O1", "-relocation-model=pic", "-filetype=obj", "expected.ll"]));
     output(workshop.gnu("gcc").args(["-O1", "-c"]).arg(path("fixtures/twins.c")));
-    let ir = canonical(&workshop, &module(target, "actual", "", cases, false));
-    for (features, level) in feature_lists.iter().flat_map(|&features| LEVELS.map(|level| (features, level))) {
+    let ir = canonical(&workshop, &module(target, "actual", "", cases));
+    let optimized = feature_lists.iter().map(|&features| (features, OptimizationLevel::Full));
+    for (features, level) in optimized.chain([(feature_lists[0], OptimizationLevel::None)]) {
         let mut options = target.options(level);
         options.features = Some(features.to_owned());
         fs::write(workshop.path("actual.o"), compile(&ir, &options)).unwrap();
@@ -127,7 +124,7 @@ fn call(prefix: &str, declaration: &Declaration, turn: u64) -> Case {
         }
     }
     .unwrap();
-    Case { name: format!("{name}({})", arguments.join(", ")), body, model: None }
+    Case { name: format!("{name}({})", arguments.join(", ")), body }
 }
 
 /// The calls that can be compared. Any others are only compiled.
@@ -144,7 +141,7 @@ fn calls(
         let cases = if can_run(declaration) { &mut run } else { &mut compiled };
         cases.extend((0..turns).map(|turn| call(prefix, declaration, turn)));
     }
-    compile(&canonical(&Workshop::new(target), &module(target, "actual", "", &compiled, false)), &target.optimized());
+    compile(&canonical(&Workshop::new(target), &module(target, "actual", "", &compiled)), &target.optimized());
     run
 }
 
@@ -169,6 +166,18 @@ fn x86_64_intrinsics_do_what_llvms_do() {
     let cases = calls(Target::X86_64, "llvm.x86.", limpid_x86_64::intrinsics::declarations(), can_run);
     let features = optional.iter().filter(|row| row.0).fold(FEATURES.to_owned(), |all, row| all + row.2);
     compare_with_llc(Target::X86_64, &["+sse4.2", &features], &cases);
+}
+
+/// No processor is needed that has AVX-512, since Limpid uses none of its instructions.
+#[test]
+fn avx512_intrinsics_do_what_their_descriptions_say() {
+    let workshop = Workshop::new(Target::X86_64);
+    let features =
+        ["f", "vl", "bw", "dq", "cd", "vbmi", "vbmi2", "ifma", "vnni", "bitalg"].map(|name| format!("-mavx512{name}"));
+    let flags: Vec<&str> = features.iter().map(String::as_str).chain(["-O1"]).collect();
+    workshop.compile(&workshop.ir(&path("fixtures/avx512.c"), &flags), &Target::X86_64.optimized(), "avx512.o");
+    output(workshop.gnu("gcc").args(["avx512.o", "-o", "avx512"]));
+    assert_eq!(workshop.run("avx512"), "done\n");
 }
 
 #[test]

@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use super::intrinsics::{Case, compare_with_llc, load};
-use crate::support::Target;
+use super::{Workshop, output};
+use crate::support::{Target, compile};
 
 /// A case from steps that `;` separates. Step `n` defines `%n`, and `%a0` and so on have the types of `operands`.
 /// Unless `result` is empty, it is the type of the last step, which is stored with any NaN made zero.
-pub fn body(operands: &[&str], steps: &str, result: &str) -> String {
+fn body(operands: &[&str], steps: &str, result: &str) -> String {
     let mut text: String = operands.iter().enumerate().map(|(index, ty)| load(index, ty)).collect();
     let mut last = 0;
     for (number, step) in (1..).zip(steps.split(';').map(str::trim)) {
@@ -31,7 +32,7 @@ struct Cases(Vec<Case>);
 
 impl Cases {
     fn add(&mut self, operands: &[&str], steps: &str, result: &str) {
-        self.0.push(Case { name: steps.replace('"', ""), body: body(operands, steps, result), model: None });
+        self.0.push(Case { name: steps.replace('"', ""), body: body(operands, steps, result) });
     }
 
     fn integers(&mut self, lanes: u32, bits: u32) {
@@ -236,4 +237,33 @@ fn x86_64_vectors_compute_what_llvms_do() {
 #[test]
 fn aarch64_vectors_compute_what_llvms_do() {
     compare_with_llc(Target::AArch64, &["+neon"], &cases());
+}
+
+#[test]
+fn aarch64_passes_short_vectors_as_llvm_does() {
+    let workshop = Workshop::new(Target::AArch64);
+    let types = [(4, 8), (2, 8), (2, 16), (2, 1), (4, 1), (8, 1)];
+    let [mut caller, mut callee] = [(); 2].map(|()| "target triple = \"aarch64-linux-gnu\"\n".to_owned());
+    let mut main = "define i32 @main() {\n%bad0 = or i1 false, false\n".to_owned();
+    for (index, (lanes, bits)) in types.into_iter().enumerate() {
+        let (t, i) = (format!("<{lanes} x i{bits}>"), format!("i{}", lanes * bits));
+        let number = 0x6b5a_4936 & ((1u64 << (lanes * bits)) - 1);
+        // The callee's own view of the lanes decides its result.
+        writeln!(callee, "define {t} @add{index}({t} %v) {{\n%n = bitcast {t} %v to {i}\n%s = add {i} %n, 3").unwrap();
+        writeln!(callee, "%r = bitcast {i} %s to {t}\nret {t} %r\n}}").unwrap();
+        writeln!(caller, "declare {t} @add{index}({t})").unwrap();
+        writeln!(main, "%v{index} = bitcast {i} {number} to {t}\n%r{index} = call {t} @add{index}({t} %v{index})")
+            .unwrap();
+        writeln!(main, "%n{index} = bitcast {t} %r{index} to {i}\n%s{index} = sub {i} %n{index}, 3").unwrap();
+        writeln!(main, "%c{index} = icmp ne {i} %s{index}, {number}\n%bad{} = or i1 %bad{index}, %c{index}", index + 1)
+            .unwrap();
+    }
+    writeln!(caller, "{main}%status = zext i1 %bad{} to i32\nret i32 %status\n}}", types.len()).unwrap();
+    for (ours, theirs) in [(&caller, &callee), (&callee, &caller)] {
+        std::fs::write(workshop.path("ours.o"), compile(ours, &Target::AArch64.optimized())).unwrap();
+        std::fs::write(workshop.path("theirs.ll"), theirs).unwrap();
+        output(workshop.tool("llc-22").args(["-relocation-model=pic", "-filetype=obj", "theirs.ll"]));
+        output(workshop.gnu("gcc").args(["ours.o", "theirs.o", "-o", "short"]));
+        workshop.run("short");
+    }
 }
