@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::blocks::machine_block;
 use crate::entry::hidden_result_pointer;
 use crate::weights::call_flags;
+use crate::wide_vectors::upper_arrivals;
 use crate::{ArgumentPlace, Assignment, Constant, Lowering, fixed_def, fixed_use};
 
 /// A larger `byval` argument is copied by `memcpy`.
@@ -34,7 +35,7 @@ impl Lowering<'_> {
         let (mut arguments, mut results) =
             (std::mem::take(&mut self.scratch.assignment), std::mem::take(&mut self.scratch.results));
         let is_demoted = !self.fits_in_registers(values.calls[id].convention, values.ty(value), &mut results);
-        arguments.start(&self.module.triple);
+        arguments.start(&self.module.triple, self.settings.features, values.calls[id].fixed_arguments.is_some());
         if is_demoted {
             self.target.assign_argument(types, hidden_result_pointer(), &mut arguments);
         }
@@ -155,6 +156,10 @@ impl Lowering<'_> {
         if is_invoke {
             self.emit(generic::ARRIVE, 0, &definitions[..]);
         }
+        if call.arguments.has_upper_parts() || !call.is_demoted && call.results.has_upper_parts() {
+            let arrivals = upper_arrivals(call.value, &call.results.places).filter(|_| !call.is_demoted);
+            self.receive_upper_parts(&arrivals.collect::<Vec<_>>());
+        }
         received
             .into_iter()
             .filter(|(result, raw)| result != raw)
@@ -218,6 +223,7 @@ impl Lowering<'_> {
         let values = self.values;
         let mut places = call.arguments.places.iter();
         let mut uses = OperandList::new();
+        let mut upper_parts = Vec::new();
         let mut stacked = SmallVec::<[(VReg, Type, ArgumentPlace); 8]>::new();
         if let Some(pointer) = hidden_pointer
             && let Some(&(_, ArgumentPlace::Register(register))) = places.next()
@@ -237,6 +243,7 @@ impl Lowering<'_> {
                 }
                 match place {
                     ArgumentPlace::Register(register) => uses.push(fixed_use(source, register)),
+                    ArgumentPlace::Upper(place) => upper_parts.push((place, source)),
                     ArgumentPlace::Copied { size, .. } if shift.is_some() => {
                         stacked.push((self.stage_copy(source, size)?, ty, place))
                     }
@@ -259,6 +266,8 @@ impl Lowering<'_> {
                 _ => self.copy_bytes(source, address, size)?,
             }
         }
+        // These come last, since a copy to the stack may be a call.
+        upper_parts.into_iter().for_each(|(place, source)| self.target.fill_upper_part(self, place, source));
         if let (Some(_), Some(register)) =
             (values.calls[call.id].fixed_arguments, self.target.call_registers().vector_count)
         {

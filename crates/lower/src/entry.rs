@@ -5,6 +5,7 @@ use limpid_ir::{
 };
 use limpid_machine::{Address, Bank, FrameObjectKind, MCRegister, VReg, generic};
 
+use crate::wide_vectors::{Arrival, upper_arrivals};
 use crate::{Argument, ArgumentHome, ArgumentPlace, Assignment, Constant, Lowering, Variadic, fixed_def, fixed_use};
 
 /// The pointer through which a result that does not fit in registers is returned.
@@ -24,6 +25,7 @@ pub struct Parameters {
     hidden_pointer: Option<ArgumentPlace>,
     /// Whether the incoming stack arguments keep their values, so that they can be loaded again at any time.
     is_stack_constant: bool,
+    upper_parts: Vec<Arrival>,
 }
 
 impl Lowering<'_> {
@@ -33,7 +35,7 @@ impl Lowering<'_> {
         ty: Type,
         assignment: &mut Assignment,
     ) -> bool {
-        assignment.clear();
+        assignment.start(&self.module.triple, self.settings.features, false);
         ty == Type::VOID || self.target.assign_result(&self.module.types, convention, ty, assignment)
     }
 
@@ -42,8 +44,8 @@ impl Lowering<'_> {
         let signature = &self.module.header(function.id).signature;
         let mut assignment = std::mem::take(&mut self.scratch.assignment);
         let is_demoted = !self.fits_in_registers(signature.convention, signature.result.ty, &mut assignment);
-        assignment.start(&self.module.triple);
-        let mut hidden_pointer = None;
+        assignment.start(&self.module.triple, self.settings.features, signature.is_variadic);
+        let (mut hidden_pointer, mut upper_parts) = (None, Vec::new());
         if is_demoted {
             self.target.assign_argument(types, hidden_result_pointer(), &mut assignment);
             hidden_pointer = Some(assignment.places[0].1);
@@ -60,6 +62,7 @@ impl Lowering<'_> {
                 self.machine.frame.preserved -= self.target.call_registers().swift_error;
                 continue;
             }
+            upper_parts.extend(upper_arrivals(parameter, &assignment.places[first..]));
             for (part, &(ty, place)) in (0..).zip(&assignment.places[first..]) {
                 let frame = &mut self.machine.frame;
                 let home = match place {
@@ -70,6 +73,7 @@ impl Lowering<'_> {
                     ArgumentPlace::Copied { offset, size } => {
                         ArgumentHome::Copied(frame.add_argument(size.into(), offset as i32))
                     }
+                    ArgumentPlace::Upper(_) => continue,
                     ArgumentPlace::Special => unreachable!("only results have special places"),
                 };
                 if let ArgumentHome::Copied(slot) = home {
@@ -100,7 +104,7 @@ impl Lowering<'_> {
         }
         self.scratch.assignment = assignment;
         let reuses_stack = signature.convention.guarantees_tail_calls() || has_required_tail_call;
-        Parameters { hidden_pointer, is_stack_constant: !reuses_stack }
+        Parameters { hidden_pointer, is_stack_constant: !reuses_stack, upper_parts }
     }
 
     /// A variadic function saves its unnamed arguments for `va_start`, and hands them on in a `musttail` call.
@@ -136,6 +140,9 @@ impl Lowering<'_> {
             (parameters.hidden_pointer, self.result_pointer)
         {
             arrivals.push(fixed_def(pointer, register));
+        }
+        if !parameters.upper_parts.is_empty() {
+            self.receive_upper_parts(&parameters.upper_parts);
         }
         for index in 0..self.selection.arguments.len() {
             let Argument { parameter, part, ty, home } = self.selection.arguments[index];
@@ -266,6 +273,10 @@ impl Lowering<'_> {
                         (ArgumentPlace::Register(register), _) => {
                             let (source, _) = self.outgoing(result, index as u32, ty, signature.result.attributes);
                             operands.insert(0, fixed_use(source, register));
+                        }
+                        (ArgumentPlace::Upper(place), _) => {
+                            let source = self.part(result, index as u32);
+                            self.target.fill_upper_part(self, place, source);
                         }
                         (_, Kind::Pack(parts)) => self.target.send_special(self, self.values[parts][index]),
                         _ => self.target.send_special(self, result),

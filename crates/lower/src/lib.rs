@@ -27,6 +27,7 @@ mod slots;
 mod tail_call;
 mod usage;
 mod weights;
+mod wide_vectors;
 
 pub use address::{AddressBase, AddressMode};
 pub use assembled::AssembledLoad;

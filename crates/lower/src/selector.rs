@@ -79,8 +79,19 @@ pub enum ArgumentPlace {
         offset: u32,
         size: u32,
     },
+    Upper(UpperPart),
     /// A result that the target moves itself, with [`Selector::receive_special`] and [`Selector::send_special`].
     Special,
+}
+
+/// A part of a wide vector that is passed above the 128 bits of a register that code otherwise uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UpperPart {
+    pub register: MCRegister,
+    /// Counted from the register's ordinary part, which is zero.
+    pub index: u8,
+    /// Of the whole register.
+    pub bytes: u8,
 }
 
 /// Where the arguments or results of one call are.
@@ -97,19 +108,17 @@ pub struct Assignment {
     pub is_apple: bool,
     /// Whether the arguments from here on are those that a variadic callee does not name.
     pub is_past_named: bool,
+    /// Those of the function that is being compiled, which decide how wide the vector registers are.
+    pub features: Features,
+    pub is_variadic: bool,
 }
 
 impl Assignment {
-    /// Makes this empty, for a list of arguments.
-    pub fn start(&mut self, triple: &Triple) {
-        self.clear();
-        self.is_apple = triple.is_apple();
-    }
-
-    pub fn clear(&mut self) {
+    /// Makes this empty, for a list of arguments or for a result.
+    pub fn start(&mut self, triple: &Triple, features: Features, is_variadic: bool) {
         let mut places = std::mem::take(&mut self.places);
         places.clear();
-        *self = Assignment { places, ..Assignment::default() };
+        *self = Assignment { places, is_apple: triple.is_apple(), features, is_variadic, ..Assignment::default() };
     }
 
     /// Reserves stack space and returns its offset. A size that is out of range saturates, and is refused with the frame.
@@ -210,6 +219,21 @@ pub trait Selector: Sync {
     /// Emits code that returns a [`ArgumentPlace::Special`] result. The last comes first.
     fn send_special(&self, _lowering: &mut Lowering, _source: Value) {
         unreachable!("the target has no special places")
+    }
+
+    /// Emits code that changes only this part of a register. No move that allocation adds may disturb it.
+    fn fill_upper_part(&self, _lowering: &mut Lowering, _part: UpperPart, _source: VReg) {
+        unreachable!("the target has no wide registers")
+    }
+
+    /// Emits a store of the whole register that has this part.
+    fn save_wide_register(&self, _lowering: &mut Lowering, _part: UpperPart, _pointer: VReg) {
+        unreachable!("the target has no wide registers")
+    }
+
+    /// Emits code that tells the processor that no upper part is needed any more.
+    fn release_upper_parts(&self, _lowering: &mut Lowering) {
+        unreachable!("the target has no wide registers")
     }
 }
 

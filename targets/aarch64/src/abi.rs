@@ -193,7 +193,7 @@ mod tests {
         let name = |&(_, place): &(Type, ArgumentPlace)| match place {
             ArgumentPlace::Register(register) => (DESCRIPTION.register_name)(register, 8),
             ArgumentPlace::Stack(offset) | ArgumentPlace::Copied { offset, .. } => offset.to_string(),
-            ArgumentPlace::Special => unreachable!(),
+            ArgumentPlace::Upper(_) | ArgumentPlace::Special => unreachable!(),
         };
         assignment.places.iter().map(name).collect::<Vec<_>>().join(" ")
     }

@@ -1,11 +1,14 @@
 //! The System V convention, as LLVM applies it to the IR that front ends have already lowered C's rules to.
 
 use limpid_ir::{Align, CallingConvention, Error, Parameter, ParameterFlags, Result, Type, Types};
-use limpid_lower::{ArgumentPlace, Assignment, CallRegisters};
+use limpid_lower::{ArgumentPlace, Assignment, CallRegisters, UpperPart};
 use limpid_machine::{MCRegister, RegisterSet};
-use limpid_transform::{Part, for_each_part};
+use limpid_transform::{Part, for_each_part, part_count};
 
+use crate::features::{AVX, AVX512};
 use crate::registers::*;
+
+const XMM_BYTES: u32 = 16;
 
 pub static CALL_REGISTERS: CallRegisters = CallRegisters {
     general_arguments: &[RDI, RSI, RDX, RCX, R8, R9],
@@ -46,12 +49,35 @@ pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assi
         return assignment.places.push((ty, ArgumentPlace::Copied { offset, size: size.min(i32::MAX as u64) as u32 }));
     }
     for_each_part(types, ty, |part| {
-        let place = argument_place(&part, assignment);
+        let bytes = vector_bytes(types, &part, assignment);
+        let place = continued(&part, bytes, assignment).unwrap_or_else(|| argument_place(&part, bytes, assignment));
         assignment.places.push((part.ty, place));
     });
 }
 
-fn argument_place(part: &Part, assignment: &mut Assignment) -> ArgumentPlace {
+/// The size of the vector register that a part travels in. LLVM uses the narrowest that holds the whole vector, or else
+/// the widest that the function's features give it.
+fn vector_bytes(types: &Types, part: &Part, assignment: &Assignment) -> u32 {
+    if !part.ty.is_vector() || !assignment.features.has(AVX) {
+        return XMM_BYTES;
+    }
+    let widest = if assignment.features.has(AVX512) { 64 } else { 32 };
+    widest.min(XMM_BYTES * part_count(types, part.source).next_power_of_two())
+}
+
+/// The place of a part that goes on where the one before it ends, in a vector of `bytes` bytes.
+fn continued(part: &Part, bytes: u32, assignment: &Assignment) -> Option<ArgumentPlace> {
+    let index = Some(part.index % (bytes / XMM_BYTES)).filter(|&index| index != 0)?;
+    Some(match assignment.places.last()?.1 {
+        ArgumentPlace::Register(register) | ArgumentPlace::Upper(UpperPart { register, .. }) => {
+            ArgumentPlace::Upper(UpperPart { register, index: index as u8, bytes: bytes as u8 })
+        }
+        ArgumentPlace::Stack(offset) => ArgumentPlace::Stack(offset + XMM_BYTES),
+        place => unreachable!("a vector is never in {place:?}"),
+    })
+}
+
+fn argument_place(part: &Part, vector_bytes: u32, assignment: &mut Assignment) -> ArgumentPlace {
     let take = |registers: &[MCRegister], used: &mut usize| {
         *used += 1;
         ArgumentPlace::Register(registers[*used - 1])
@@ -68,10 +94,12 @@ fn argument_place(part: &Part, assignment: &mut Assignment) -> ArgumentPlace {
         }
         return ArgumentPlace::Stack(assignment.reserve(8, Align::of(8 * needed as u64)));
     }
-    if part.ty != Type::F80 && assignment.vector_used < vector.len() {
+    // A variadic callee saves only 128 bits of each register.
+    let is_too_wide = assignment.is_variadic && vector_bytes > XMM_BYTES;
+    if part.ty != Type::F80 && !is_too_wide && assignment.vector_used < vector.len() {
         return take(vector, &mut assignment.vector_used);
     }
-    let size = if part.ty.bits() > 64 { 16 } else { 8 };
+    let size = if part.ty.bits() > 64 { vector_bytes.into() } else { 8 };
     ArgumentPlace::Stack(assignment.reserve(size, Align::of(size)))
 }
 
@@ -80,9 +108,14 @@ pub fn assign_result(types: &Types, convention: CallingConvention, ty: Type, ass
     let general = &[RAX, RDX, RCX, R8][..if is_swift { 4 } else { 3 }];
     let (mut x87_used, mut fits) = (0, true);
     for_each_part(types, ty, |part| {
+        if !fits {
+            return;
+        }
         let is_scalar_float = matches!(part.ty, Type::F32 | Type::F64);
         let vector_limit = if is_scalar_float && !is_swift { 2 } else { 4 };
-        let place = if part.ty.is_integer_or_pointer() {
+        let place = if let Some(place) = continued(&part, vector_bytes(types, &part, assignment), assignment) {
+            Some(place)
+        } else if part.ty.is_integer_or_pointer() {
             assignment.general_used += 1;
             general.get(assignment.general_used - 1).map(|&register| ArgumentPlace::Register(register))
         } else if part.ty != Type::F80 && assignment.vector_used < vector_limit {

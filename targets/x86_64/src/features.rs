@@ -1,6 +1,6 @@
 //! The extensions that selection makes use of, and the processors that have them.
 //!
-//! Only 128-bit registers are used, so AVX-512 matters only for what it implies.
+//! Only 128-bit registers are used, so AVX-512 matters only for what it implies, and for how vectors are passed.
 
 use limpid_lower::Features;
 

@@ -160,6 +160,11 @@ opcode_table! {
     /// Of 4, 8 or 16 bytes, as is the store.
     VECTOR_LOAD [DEF] [] => Special;
     VECTOR_STORE [USE] [STORES] => Special;
+    /// The source, the register that gets it, and which 128 bits of that. The size is that register's, as for the next.
+    INSERT_UPPER [USE] [STORES] => Special;
+    /// The pointer, then the register.
+    STORE_WIDE [USE] [STORES] => Special;
+    VZEROUPPER [] [STORES] => Bytes(&[0xc5, 0xf8, 0x77]);
     VECTOR_ZERO [DEF] [] => Special;
     VECTOR_ONES [DEF] [] => Special;
     MOVD_TO_VECTOR [DEF, ANY] [] => Register(Prefixed(0x66), 0x0f6e);

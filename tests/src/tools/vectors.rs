@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::intrinsics::{Case, compare_with_llc, load};
 use super::{Workshop, output};
-use crate::support::{Target, compile};
+use crate::support::{LEVELS, Target, compile, path};
 
 /// A case from steps that `;` separates. Step `n` defines `%n`, and `%a0` and so on have the types of `operands`.
 /// Unless `result` is empty, it is the type of the last step, which is stored with any NaN made zero.
@@ -265,5 +265,35 @@ fn aarch64_passes_short_vectors_as_llvm_does() {
         output(workshop.tool("llc-22").args(["-relocation-model=pic", "-filetype=obj", "theirs.ll"]));
         output(workshop.gnu("gcc").args(["ours.o", "theirs.o", "-o", "short"]));
         workshop.run("short");
+    }
+}
+
+/// On a processor without AVX-512, that half is only compiled and linked.
+#[test]
+fn x86_64_passes_wide_vectors_as_llvm_does() {
+    let workshop = Workshop::new(Target::X86_64);
+    let source = path("fixtures/wide_vectors.cpp");
+    for (flags, can_run) in
+        [(["-mavx2", "-DBYTES=32"], true), (["-mavx512f", "-DBYTES=64"], is_x86_feature_detected!("avx512f"))]
+    {
+        for side in ["CALLER", "CALLEE"] {
+            let flags = [flags[0], flags[1], "-O1", &format!("-D{side}")];
+            output(workshop.clang().args(flags).args(["-c", "-o", &format!("clang-{side}.o")]).arg(&source));
+            let ir = workshop.ir(&source, &flags);
+            for level in LEVELS {
+                workshop.compile(&ir, &Target::X86_64.options(level), &format!("{level:?}-{side}.o"));
+            }
+        }
+        for [caller, callee] in [["clang", "None"], ["clang", "Full"], ["None", "clang"], ["Full", "clang"]] {
+            output(
+                workshop
+                    .gnu("g++")
+                    .args([format!("{caller}-CALLER.o"), format!("{callee}-CALLEE.o")])
+                    .args(["-o", "wide"]),
+            );
+            if can_run {
+                assert_eq!(workshop.run("wide"), "done\n", "{flags:?}, {caller}, {callee}");
+            }
+        }
     }
 }

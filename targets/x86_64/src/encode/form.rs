@@ -118,17 +118,25 @@ impl Form {
 
     /// Emits it with the VEX prefix that stands for its own prefix and escape bytes. `extra` is one more register.
     pub fn emit_extended(self, encoder: &mut Encoder, register: u8, extra: u8, target: Target) {
+        self.emit_wide(encoder, 16, register, extra, target);
+    }
+
+    /// The same, for registers of `size` bytes. 64 takes an EVEX prefix, with which an address must have no offset.
+    pub fn emit_wide(self, encoder: &mut Encoder, size: u8, register: u8, extra: u8, target: Target) {
         let operand = Resolved::new(encoder, target);
         let extensions = register >> 3 << 2 | operand.extension_bits();
         let prefix = [0x66, 0xf3, 0xf2].iter().position(|&prefix| prefix == self.prefix).map_or(0, |row| row as u8 + 1);
-        let last = (!extra & 15) << 3 | prefix;
+        let last = u8::from(self.is_wide) << 7 | (!extra & 15) << 3 | u8::from(size > 16) << 2 | prefix;
+        let escape = self.opcode >> 8;
+        let map = 1 + u8::from(escape >= 0x0f38) + u8::from(escape == 0x0f3a);
         let bytes = &mut encoder.text.bytes;
-        match self.opcode >> 8 {
-            0x0f if extensions & 3 == 0 && !self.is_wide => bytes.extend([0xc5, !extensions >> 2 << 7 | last]),
-            escape => {
-                let map = 1 + u8::from(escape >= 0x0f38) + u8::from(escape == 0x0f3a);
-                bytes.extend([0xc4, !extensions << 5 | map, u8::from(self.is_wide) << 7 | last]);
-            }
+        if size == 64 {
+            // The first sixteen registers, all 512 bits, and no mask.
+            bytes.extend([0x62, !extensions << 5 | 0x10 | map, last, 0x48]);
+        } else if map == 1 && extensions & 3 == 0 && !self.is_wide {
+            bytes.extend([0xc5, !extensions >> 2 << 7 | last]);
+        } else {
+            bytes.extend([0xc4, !extensions << 5 | map, last]);
         }
         bytes.push(self.opcode as u8);
         operand.emit(encoder, register, self.immediate.0);

@@ -174,6 +174,15 @@ pub fn target_instruction(instruction: &MachineInstruction, operands: &[Operand]
         VECTOR_LOAD | VECTOR_STORE => {
             vector_access(size, instruction.opcode == VECTOR_STORE).emit(encoder, first(), last())
         }
+        INSERT_UPPER => {
+            let (whole, index) = (operands[1].immediate() as u8, operands[2].immediate());
+            let form = Form::new(Width::Fixed(0x66), size, 0x0f3a18).with_immediate(1, index);
+            form.emit_wide(encoder, size, whole, whole, Target::Register(first()));
+        }
+        STORE_WIDE => {
+            let (whole, address) = (operands[1].immediate() as u8, Address::new(operands[0], 0));
+            vector_access(16, true).emit_wide(encoder, size, whole, 0, address.into());
+        }
         VECTOR_ZERO => Form::new(Width::Fixed(0), size, 0x0f57).emit(encoder, first(), Target::Register(first())),
         VECTOR_ONES => Form::new(Width::Fixed(0x66), size, 0x0f76).emit(encoder, first(), Target::Register(first())),
         FISTP => truncate_x87(size, operands, encoder),

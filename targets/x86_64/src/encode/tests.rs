@@ -86,7 +86,7 @@ const FAMILIES: &[Family] = &[
     (&[(PSRLDQ, "psrldq"), (PSLLDQ, "pslldq")], &[8], "x x 3", "{} {x}, 3"),
     (&[(FADDP, "faddp"), (FMULP, "fmulp"), (FSUBP, "fsubp"), (FDIVP, "fdivp")], NONE, "", "{}"),
     (&[(FCHS, "fchs"), (FABS, "fabs"), (FSQRT, "fsqrt")], NONE, "", "{}"),
-    (&[(UD2, "ud2"), (INT3, "int3"), (MFENCE, "mfence"), (RETURN, "ret")], NONE, "", "{}"),
+    (&[(UD2, "ud2"), (INT3, "int3"), (MFENCE, "mfence"), (VZEROUPPER, "vzeroupper"), (RETURN, "ret")], NONE, "", "{}"),
 ];
 
 #[rustfmt::skip]
@@ -104,6 +104,10 @@ const ROWS: &[(Opcode, &[u8], &str, &str)] = &[
     (MOV_IMMEDIATE, &[8], "a -2 -1", "mov {a}, 0xfffffffffffffffe"),
     (MOV_IMMEDIATE, &[8], "a 0 1", "mov {a}, 0x100000000"),
     (MOV_IMMEDIATE, &[8], "a 2147483647 -1", "mov {a}, 0xffffffff7fffffff"),
+    (INSERT_UPPER, &[32], "x 7 1", "vinsertf128 ymm7, ymm7, {x}, 1"),
+    (INSERT_UPPER, &[64], "x 2 3", "vinsertf32x4 zmm2, zmm2, {x}, 3"),
+    (STORE_WIDE, &[32], "a 7", "vmovups [{a8}], ymm7"),
+    (STORE_WIDE, &[64], "a 2", "vmovups [{a8}], zmm2"),
     (ZERO, WORDS, "a", "xor {a4}, {a4}"),
     (MOVZX, NARROW, "a B", "movzx {a4}, {B}"),
     (MOVZX, WORDS, "a B", "mov {a}, {B}"),

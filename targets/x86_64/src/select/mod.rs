@@ -18,7 +18,7 @@ use limpid_ir::{
     AtomicOp, BinaryOp, CallingConvention, CastOp, FloatFormat, Intrinsic, Kind, OverflowOp, Parameter, Result,
     TernaryOp, Type, Types, UnaryOp, Value, Values,
 };
-use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector};
+use limpid_lower::{Assignment, CallRegisters, Constant, Features, Lowering, Selector, UpperPart};
 use limpid_machine::{Address, MachineInstruction, Opcode, Operand, Operands, RegisterSet, VReg};
 
 use limpid_transform::{Expander, Idiom, NamedCall};
@@ -308,5 +308,18 @@ impl Selector for X86_64 {
 
     fn send_special(&self, lowering: &mut Lowering, source: Value) {
         Select(lowering).push_x87(source);
+    }
+
+    /// Moves and constants have no VEX prefix, and so leave the upper parts alone.
+    fn fill_upper_part(&self, lowering: &mut Lowering, part: UpperPart, source: VReg) {
+        lowering.emit(INSERT_UPPER, part.bytes, (source, i32::from(part.register.number()), i32::from(part.index)));
+    }
+
+    fn save_wide_register(&self, lowering: &mut Lowering, part: UpperPart, pointer: VReg) {
+        lowering.emit(STORE_WIDE, part.bytes, (pointer, i32::from(part.register.number())));
+    }
+
+    fn release_upper_parts(&self, lowering: &mut Lowering) {
+        lowering.emit(VZEROUPPER, 0, ());
     }
 }
