@@ -8,7 +8,7 @@ use limpid_ir::{Align, FunctionAttributes, Result};
 use super::stream::{Block, Record, text};
 use super::types::{TypeEntry, TypeTable};
 use crate::errors::unsupported;
-use crate::meaning::{AttributeList, AttributeOperand, WrittenAttributes, alignment};
+use crate::meaning::{AttributeList, AttributeOperand, WrittenAttributes, alignment, promised_alignment};
 
 /// The name of each attribute, from number one on, ten to a row.
 const NAMES: &str = "\
@@ -176,7 +176,10 @@ impl GroupReader<'_> {
     fn operand(&mut self, form: u64, name: &str, types: &TypeTable) -> Result<AttributeOperand> {
         match form {
             form::PLAIN => {}
-            form::NUMBER if matches!(name, "align" | "alignstack") => {
+            form::NUMBER if name == "align" => {
+                return promised_alignment(self.number()?, self.record.offset).map(AttributeOperand::Align);
+            }
+            form::NUMBER if name == "alignstack" => {
                 return alignment(self.number()?, self.record.offset).map(AttributeOperand::Align);
             }
             form::NUMBER => _ = self.number()?,

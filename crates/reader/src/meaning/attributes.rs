@@ -23,6 +23,16 @@ pub(crate) fn alignment(bytes: u64, offset: SourceOffset) -> Result<Align> {
     Ok(Align::of(bytes))
 }
 
+/// The alignment that a pointer is said to have. LLVM says 2^32 of null, which is more than anything can ask for.
+#[inline]
+pub(crate) fn promised_alignment(bytes: u64, offset: SourceOffset) -> Result<Align> {
+    const LLVM_LIMIT: u64 = 1 << 32;
+    if !bytes.is_power_of_two() || bytes > LLVM_LIMIT {
+        return Err(Error::at(offset, "an alignment must be a power of two, up to the limit of 2^32"));
+    }
+    Ok(Align::of(bytes))
+}
+
 #[inline]
 pub(crate) fn numbered_convention(number: u64, offset: SourceOffset) -> Result<CallingConvention> {
     use CallingConvention::*;
@@ -98,7 +108,10 @@ impl WrittenAttributes {
             .or(self.first.filter(|_| ty == Type::VOID));
         match misfit {
             Some(offset) => Err(Error::at(offset, "the attribute does not apply to a value of this type")),
-            None if self.kept.flags.contains(ParameterFlags::BY_VALUE) => Ok(self.kept),
+            None if self.kept.flags.contains(ParameterFlags::BY_VALUE) => {
+                self.kept.align.zip(self.first).map(|(align, offset)| alignment(align.bytes(), offset)).transpose()?;
+                Ok(self.kept)
+            }
             None => Ok(ParameterAttributes { align: None, ..self.kept }),
         }
     }
@@ -115,7 +128,7 @@ impl AttributeList {
     /// Says whether `name` is an attribute that a function can have.
     pub fn add(&mut self, name: &[u8], operand: AttributeOperand, offset: SourceOffset) -> Result<bool> {
         match (name, operand) {
-            (b"align", AttributeOperand::Align(align)) => self.align = Some(align),
+            (b"align", AttributeOperand::Align(align)) => self.align = Some(alignment(align.bytes(), offset)?),
             (b"alignstack", AttributeOperand::Align(align)) => {
                 self.attributes.flags |= FunctionFlags::STACK_REALIGN;
                 self.attributes.settings.push(("alignstack".to_owned(), align.bytes().to_string()));

@@ -17,7 +17,9 @@ pub(crate) mod types;
 use limpid_ir::{Instruction, Kind, SourceOffset, Type, Types, Value, Values};
 
 pub(crate) use self::attachment::Attachment;
-pub(crate) use self::attributes::{AttributeList, AttributeOperand, WrittenAttributes, alignment, numbered_convention};
+pub(crate) use self::attributes::{
+    AttributeList, AttributeOperand, WrittenAttributes, alignment, numbered_convention, promised_alignment,
+};
 pub(crate) use self::body::{BodyBuilder, BodyState, Exchange, fast_math, promises};
 pub(crate) use self::builtin::{Builtin, RecordForm};
 pub(crate) use self::call::{CallForm, CallSite, Callee};

@@ -28,7 +28,7 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
         let (word, mut operand) = (self.text.word(), AttributeOperand::None);
         match word {
             b"" => return self.text.setting().map(|_| true),
-            b"align" if self.text.peek() != b'(' => operand = AttributeOperand::Align(self.text.alignment()?),
+            b"align" if self.text.peek() != b'(' => operand = AttributeOperand::Align(self.text.promised_alignment()?),
             b"align" | b"alignstack" => operand = AttributeOperand::Align(self.text.enclosed_alignment()?),
             b"dereferenceable" | b"dereferenceable_or_null" => _ = self.text.enclosed_number()?,
             b"captures" => {
@@ -68,6 +68,12 @@ impl Cursor<'_> {
     pub fn alignment(&mut self) -> Result<Align> {
         let offset = self.offset();
         alignment(self.unsigned()?, offset)
+    }
+
+    #[inline]
+    pub fn promised_alignment(&mut self) -> Result<Align> {
+        let offset = self.offset();
+        promised_alignment(self.unsigned()?, offset)
     }
 
     fn enclosed_alignment(&mut self) -> Result<Align> {

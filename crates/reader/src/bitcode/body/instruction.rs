@@ -9,7 +9,7 @@ use crate::bitcode::constants::{binary_op, cast_op, number};
 use crate::bitcode::globals::optional_alignment;
 use crate::bitcode::stream::{Record, signed};
 use crate::errors::unsupported;
-use crate::meaning::{Exchange, Operation, RecordForm, fast_math, promises, types};
+use crate::meaning::{Exchange, Operation, RecordForm, fast_math, promised_alignment, promises, types};
 
 mod code {
     pub const BLOCK_COUNT: u32 = 1;
@@ -357,14 +357,20 @@ impl BodyReader<'_> {
         if flags & IN_ALLOCA != 0 {
             return Err(unsupported(self.state.start, "an alloca with 'inalloca'"));
         }
-        let align = self.alignment(flags & 0x1f | flags >> 8 << 5, element)?;
+        let align = optional_alignment(flags & 0x1f | flags >> 8 << 5, self.state.start)?
+            .unwrap_or_else(|| self.module.types.align(element));
         let ty = Type::pointer(types::address_space(operands.optional(), self.state.start)?);
         Ok((Kind::Alloca { element, count: self.value(number(count), Some(count_type))?, align }, ty))
     }
 
     #[inline(always)]
     fn alignment(&self, operand: u64, ty: Type) -> Result<Align> {
-        Ok(optional_alignment(operand, self.state.start)?.unwrap_or_else(|| self.module.types.align(ty)))
+        Ok(self.written_alignment(operand)?.unwrap_or_else(|| self.module.types.align(ty)))
+    }
+
+    #[inline(always)]
+    fn written_alignment(&self, operand: u64) -> Result<Option<Align>> {
+        operand.checked_sub(1).map(|power| promised_alignment(1 << power.min(63), self.state.start)).transpose()
     }
 
     fn ordering(&self, number: u64) -> Result<Ordering> {
@@ -394,7 +400,7 @@ impl BodyReader<'_> {
         let (address, (_, expected, replacement)) = (self.typed_value(operands)?, self.operand_pair(operands)?);
         let [_, on_success, _, on_failure, _] = operands.take()?;
         let (on_success, on_failure) = (self.ordering(on_success)?, self.ordering(on_failure)?);
-        let align = optional_alignment(operands.optional(), self.state.start)?;
+        let align = self.written_alignment(operands.optional())?;
         self.builder().compare_exchange(Exchange { address, expected, replacement, on_success, on_failure, align })
     }
 

@@ -185,7 +185,7 @@ impl BodyParser<'_, '_> {
         } else {
             return Ok(None);
         }
-        self.text.alignment().map(Some)
+        self.text.promised_alignment().map(Some)
     }
 
     fn alloca(&mut self) -> Result<Operation> {
