@@ -14,6 +14,7 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("ghccc", "\ndefine ghccc void @f() { ret void }"),
     ("inalloca", "\ndefine void @f(ptr inalloca(i32) %p) { ret void }"),
     ("+soft-float", "\ndefine void @f() \"target-features\"=\"+soft-float\" { ret void }"),
+    ("+strict-align", "\ndefine void @f() \"target-features\"=\"+strict-align\" { ret void }"),
     ("safestack", "\ndefine void @f() safestack { ret void }"),
     ("cleanuppad", "define void @f() personality ptr @f {\n %pad = cleanuppad within none []\n unreachable }"),
     ("x86_amx", "\ndeclare void @f(x86_amx)"),

@@ -3,7 +3,7 @@
 use limpid_ir::metadata::Field;
 use limpid_ir::{Architecture, Culprit, Error, FunctionFlags, GlobalId, Module, Result, Triple};
 use limpid_lower::{Selector, Settings};
-use limpid_machine::{InstructionSet, Signing};
+use limpid_machine::{InstructionSet, STACK_ALIGN, Signing};
 use limpid_reader::TargetChoice;
 
 use crate::{FramePointer, OptimizationLevel, Options, RelocationModel};
@@ -48,6 +48,9 @@ impl Target {
         }
         if module.flag("Code Model").is_some_and(|model| model > 1) {
             return Err(Error::new("only the small code model is supported"));
+        }
+        if module.flag("override-stack-alignment").is_some_and(|bytes| bytes != 0 && bytes != STACK_ALIGN.bytes()) {
+            return Err(Error::new("a stack alignment other than 16 bytes is not supported"));
         }
         let is_set = |flag| module.flag(flag).is_some_and(|value| value != 0);
         let defaults = Settings { is_executable: is_set("PIE Level"), ..Settings::default() };

@@ -31,9 +31,21 @@ const UNSUPPORTED_SETTINGS: [&str; 14] = [
     "no_caller_saved_registers",
 ];
 
-/// The starts of target features that ask for hardening, or keep registers from the compiler.
-const UNSUPPORTED_FEATURES: [&str; 8] =
-    ["+retpoline", "+harden-sls", "+lvi-", "+seses", "+soft-float", "-sse2", "-fp-armv8", "+reserve-"];
+/// The starts of target features that ask for hardening, or keep registers or instructions from the compiler.
+const UNSUPPORTED_FEATURES: &[&str] = &[
+    "+retpoline",
+    "+harden-sls",
+    "+lvi-",
+    "+seses",
+    "+soft-float",
+    "-sse2",
+    "-fp-armv8",
+    "+reserve-",
+    "+call-saved-",
+    "+strict-align",
+    "+execute-only",
+    "+tpidr",
+];
 /// It is never allocated anyway.
 const HARMLESS_FEATURE: &str = "+reserve-x18";
 

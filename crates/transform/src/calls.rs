@@ -83,7 +83,7 @@ impl Expander<'_> {
     #[inline]
     pub(crate) fn expand_call(&mut self, kind: Kind, operands: List, id: CallId, ty: Type) -> Option<Value> {
         if matches!(kind, Kind::Call(..))
-            && let Some(result) = self.expand_named_call(operands, ty)
+            && let Some(result) = self.expand_named_call(operands, ty).or_else(|| self.expand_barrier(operands, ty))
         {
             return Some(result);
         }

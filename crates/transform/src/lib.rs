@@ -40,6 +40,7 @@
 //! register, and only if the order of its lanes does not matter.
 
 mod atomics;
+mod barriers;
 mod bitcasts;
 mod bits;
 mod bulk;

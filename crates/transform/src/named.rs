@@ -3,7 +3,9 @@
 //! The verifier has seen these as plain calls, so each expansion checks its operands.
 
 use limpid_ir::metadata::Field;
-use limpid_ir::{BinaryOp, Build, CastOp, Intrinsic, Kind, List, Predicate, TernaryOp, Type, UnaryOp, Value};
+use limpid_ir::{
+    BinaryOp, Build, CastOp, Intrinsic, Kind, List, Module, Predicate, TernaryOp, Type, UnaryOp, Value, Values,
+};
 use smallvec::SmallVec;
 
 use crate::catalog::NamedCall;
@@ -12,6 +14,12 @@ use crate::parts::is_split;
 
 /// The longest vector that can be made on the way to a result.
 const MOST_LANES: u32 = 1 << 13;
+
+/// The string that is a metadata operand.
+fn text_operand<'m>(module: &'m Module, values: &Values, operand: Value) -> Option<&'m [u8]> {
+    let Kind::Node(id) = values.kind(operand) else { return None };
+    module.metadata.node(id).items().find_map(|item| if let Field::Text(text) = item { Some(text) } else { None })
+}
 
 impl Expander<'_> {
     /// Gives `None` for any other call. Selection reports an intrinsic that is left.
@@ -36,9 +44,24 @@ impl Expander<'_> {
             Some(("vector", operation)) => self.rearrange(operation, call),
             Some(("constrained", operation)) => self.constrained(operation, call),
             _ if matches!(stem, "stepvector" | "get.active.lane.mask" | "cttz.elts") => self.count_lanes(stem, call),
+            _ if matches!(stem, "stackaddress" | "read_register" | "read_volatile_register") => {
+                self.read_stack_pointer(call)
+            }
+            // The optimiser has not turned the check off.
+            Some(("allow", "runtime.check" | "ubsan.check")) => {
+                (call.ty == Type::I1).then(|| self.integer(Type::I1, 1))
+            }
             _ => return None,
         };
         Some(result.unwrap_or_else(|| self.refuse(call, "with these types or operands")))
+    }
+
+    /// It is the only register that can be read by name.
+    fn read_stack_pointer(&mut self, call: &NamedCall) -> Option<Value> {
+        let is_named = |&name: &Value| matches!(text_operand(self.module, self.arena(), name), Some(b"sp" | b"rsp"));
+        (call.operands.iter().all(is_named) && matches!(call.ty, Type::I64 | Type::PTR)).then_some(())?;
+        let pointer = self.keep(Kind::Intrinsic(Intrinsic::StackSave, List::EMPTY), Type::PTR);
+        Some(self.reinterpret(pointer, call.ty))
     }
 
     /// Records an error, and gives a value to go on with.
@@ -187,13 +210,7 @@ impl Expander<'_> {
     /// drop or repeat one, though, so exceptions cannot be strict.
     fn constrained(&mut self, operation: &str, call: &NamedCall) -> Option<Value> {
         let (ty, module) = (call.ty, self.module);
-        let text = |values: &limpid_ir::Values, operand: Value| match values.kind(operand) {
-            Kind::Node(id) => module.metadata.node(id).items().find_map(|item| match item {
-                Field::Text(text) => Some(text),
-                _ => None,
-            }),
-            _ => None,
-        };
+        let text = |values: &Values, operand| text_operand(module, values, operand);
         if text(self.arena(), *call.operands.last()?)? == b"fpexcept.strict" {
             return Some(self.refuse(call, "with strict exceptions"));
         }

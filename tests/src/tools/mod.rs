@@ -1,6 +1,7 @@
 //! Tests that link, run and debug what Limpid writes. They need an x86-64 Linux host, and run AArch64 code in qemu.
 
 mod assembly;
+mod bitcode;
 mod builder;
 mod conventions;
 mod debuggers;

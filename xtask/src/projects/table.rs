@@ -70,6 +70,14 @@ pub const PROJECTS: &[Project] = &[
         source: Some(Source::Debian("lz4")),
         recipe: Recipe::Make { folder: "tests", tests: &["fuzzer -s1 -i30", "frametest -s1 -i30"] },
     },
+    Project {
+        name: "xxhash",
+        source: Some(Source::Debian("xxhash")),
+        // It checks known hashes of every kind and length before it gives its version.
+        recipe: Recipe::Make { folder: "", tests: &["xxhsum --version"] },
+    },
+    Project { name: "tinyxml2", source: Some(Source::Debian("tinyxml2")), recipe: Recipe::CTest { definitions: &[] } },
+    Project { name: "libyaml", source: Some(Source::Debian("libyaml")), recipe: Recipe::CTest { definitions: &[] } },
     // Floating point.
     cargo("libm", "0.2.16", &["no-panic"], "--lib"),
     cargo(

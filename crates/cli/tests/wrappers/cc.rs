@@ -48,6 +48,14 @@ fn flags_for_the_backend_reach_limpid() {
 }
 
 #[test]
+fn loops_are_vectorised_at_a_fixed_length_on_processors_with_sve() {
+    let folder = Folder::new();
+    folder.write("a.c", "void f(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= a[i]; }");
+    folder.limpid("cc --target=aarch64-linux-gnu -mcpu=neoverse-v1 -O2 -c a.c").succeed();
+    assert!(folder.command("aarch64-linux-gnu-objdump", "-d a.o").succeed().contains(".4s"));
+}
+
+#[test]
 fn objects_are_those_of_the_plain_command() {
     let folder = Folder::new();
     folder.command("clang-22", "-O2 -g -c -emit-llvm faults.c").succeed();
@@ -74,7 +82,7 @@ fn dependencies_preprocessing_and_standard_input_work() {
 #[test]
 fn what_is_not_honoured_gets_a_warning() {
     let folder = Folder::new();
-    for flag in ["-flto", "-gsplit-dwarf", "-gz", "-fdebug-types-section"] {
+    for flag in ["-flto", "-gsplit-dwarf", "-gz", "-fdebug-types-section", "-frecord-command-line"] {
         let ran = folder.limpid(&format!("cc -O2 -g {flag} faults.c -o program")).run();
         assert!(ran.errors.starts_with(&format!("limpid: warning: {flag} is ignored")), "{}", ran.errors);
         assert!(ran.is_success && ran.errors.lines().count() == 1 && folder.is_limpids("program"), "{}", ran.errors);

@@ -19,7 +19,7 @@ pub(super) const VARIABLE: u32 = 7;
 pub(super) const FUNCTION: u32 = 8;
 pub(super) const COMDAT: u32 = 12;
 pub(super) const ALIAS: u32 = 14;
-pub(super) const INDIRECT_FUNCTION: u32 = 15;
+pub(super) const INDIRECT_FUNCTION: u32 = 18;
 
 /// An alignment that is written as one more than its logarithm, or as zero if there is none.
 #[inline]

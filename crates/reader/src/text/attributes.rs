@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 
 use super::cursor::Cursor;
 use super::{Parser, Scope, excerpt, unsupported};
-use crate::meaning::{AttributeList, AttributeOperand, WrittenAttributes, alignment, numbered_convention};
+use crate::meaning::{
+    AttributeList, AttributeOperand, WrittenAttributes, alignment, numbered_convention, promised_alignment,
+};
 
 /// Function attributes as they are written, before groups are resolved.
 #[derive(Default)]

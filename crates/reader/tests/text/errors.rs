@@ -100,6 +100,10 @@ fn limits() {
         "@a = global <4097 x i8> undef".to_owned(),
         "@a = global [4611686018427387904 x i64] undef".to_owned(),
         function("alloca [4294967296 x i8]"),
+        function("alloca i8, align 536870912"),
+        function("load i8, ptr %p, align 8589934592"),
+        "declare void @f(ptr byval(i8) align 536870912)".to_owned(),
+        "declare void @f() align 536870912".to_owned(),
         function("store [1099511627776 x i8] zeroinitializer, ptr %p"),
     ] {
         let error = outcome(&input).unwrap_err();

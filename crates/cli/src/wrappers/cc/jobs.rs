@@ -133,6 +133,10 @@ impl Job {
     pub fn writing_bitcode(&self, path: &Path) -> Job {
         let mut job = self.clone();
         job.arguments.retain(|argument| Some(argument.as_os_str()) != self.action().map(OsStr::new));
+        // With SVE, the vectoriser would otherwise make vectors of no fixed length.
+        if self.has("+sve") {
+            job.arguments.extend(["-mllvm".into(), "-scalable-vectorization=off".into()]);
+        }
         job.arguments.extend(["-emit-llvm-bc".into(), "-o".into(), path.into()]);
         job
     }
