@@ -90,7 +90,7 @@ fn call(prefix: &str, declaration: &Declaration, turn: u64) -> Case {
         let operand = match parameter {
             Parameter::Value(Type::PTR) => "%memory".to_owned(),
             // An index must stay within the memory.
-            Parameter::Value(_) if index == 2 && name.contains("gather") => {
+            Parameter::Value(_) if index == 2 && (name.contains("gather") || name.contains("scatter")) => {
                 body += &load(index, &spelling);
                 writeln!(body, "%index = srem {spelling} %a{index}, {}", constant(128)).unwrap();
                 "%index".to_owned()
@@ -110,8 +110,8 @@ fn call(prefix: &str, declaration: &Declaration, turn: u64) -> Case {
     let callee = format!("@{prefix}{name}({})", arguments.join(", "));
     match &members[..] {
         [] => writeln!(body, "call void {callee}"),
-        // Which NaN a fused operation gives depends on the registers.
-        [only] if name.contains("fmadd") => writeln!(
+        // Which of two NaNs an operation that commutes gives depends on the registers.
+        [only] if ["fmadd", "avx512.add.", "avx512.mul."].iter().any(|part| name.contains(part)) => writeln!(
             body,
             "%any = call {only} {callee}\n%is_number = fcmp ord {only} %any, %any\n\
              %result = select {} %is_number, {only} %any, {only} zeroinitializer\nstore {only} %result, ptr %out",
@@ -140,6 +140,7 @@ fn calls(
         let turns = if has_constants && !declaration.name.ends_with("lane") { 3 } else { 1 };
         let cases = if can_run(declaration) { &mut run } else { &mut compiled };
         cases.extend((0..turns).map(|turn| call(prefix, declaration, turn)));
+        cases.dedup_by(|first, second| first.name == second.name);
     }
     compile(&canonical(&Workshop::new(target), &module(target, "actual", "", &compiled)), &target.optimized());
     run
@@ -163,9 +164,22 @@ fn x86_64_intrinsics_do_what_llvms_do() {
             && !UNREPEATABLE.split(' ').any(|prefix| name.starts_with(prefix))
             && optional.iter().all(|&(is_present, prefix, _)| is_present || !name.starts_with(prefix))
     };
-    let cases = calls(Target::X86_64, "llvm.x86.", limpid_x86_64::intrinsics::declarations(), can_run);
+    let declarations = limpid_x86_64::intrinsics::declarations().filter(|each| !each.name.starts_with("avx512."));
+    let cases = calls(Target::X86_64, "llvm.x86.", declarations, can_run);
     let features = optional.iter().filter(|row| row.0).fold(FEATURES.to_owned(), |all, row| all + row.2);
     compare_with_llc(Target::X86_64, &["+sse4.2", &features], &cases);
+}
+
+/// On a processor without these extensions, the calls are only compiled.
+#[test]
+fn avx512_intrinsics_do_what_llvms_do() {
+    const FEATURES: &str = "+avx512vl,+avx512bw,+avx512dq,+avx512cd,+avx512vbmi,+avx512vbmi2,+avx512ifma,+avx512vnni,\
+                            +avx512bitalg,+f16c";
+    let is_present = is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512bitalg");
+    let declarations = limpid_x86_64::intrinsics::declarations().filter(|each| each.name.starts_with("avx512."));
+    // The processor's estimates are less exact than Limpid's.
+    let cases = calls(Target::X86_64, "llvm.x86.", declarations, |each| is_present && !each.name.contains("14."));
+    compare_with_llc(Target::X86_64, &[FEATURES], &cases);
 }
 
 /// No processor is needed that has AVX-512, since Limpid uses none of its instructions.

@@ -217,15 +217,20 @@ pub fn store_bytes(ir: &mut Expander, operands: &[Value], _: Type) -> Value {
     ir.store_masked(Places::InOrder(operands[2]), mask, operands[0])
 }
 
-/// As many lanes are loaded as both the result and the indices have. Any others are zero.
-pub fn gather(ir: &mut Expander, operands: &[Value], ty: Type) -> Value {
-    let [others, base, indices, mask, scale] = [0, 1, 2, 3, 4].map(|index| operands[index]);
-    let (count, scale) = (ty.lanes().min(ir.ty(indices).lanes()), ir.constant(scale).unwrap_or(1) as u32);
+pub fn indexed_addresses(ir: &mut Expander, base: Value, indices: Value, scale: Value, count: u32) -> Parts {
+    let scale = ir.constant(scale).unwrap_or(1) as u32;
     let address = |lane| {
         let index = ir.extract_lane(indices, lane);
         ir.emit(Kind::Offset { base, index, scale }, Type::PTR)
     };
-    let addresses: Parts = (0..count).map(address).collect();
+    (0..count).map(address).collect()
+}
+
+/// As many lanes are loaded as both the result and the indices have. Any others are zero.
+pub fn gather(ir: &mut Expander, operands: &[Value], ty: Type) -> Value {
+    let [others, base, indices, mask, scale] = [0, 1, 2, 3, 4].map(|index| operands[index]);
+    let count = ty.lanes().min(ir.ty(indices).lanes());
+    let addresses = indexed_addresses(ir, base, indices, scale, count);
     let [mask, others] = [signs(ir, mask), others].map(|vector| ir.shuffle(vector, vector, 0..count.into()));
     let (loaded, zero) = (ir.load_masked(Places::Scattered(&addresses), mask, others), ir.integer(ir.ty(others), 0));
     ir.shuffle(loaded, zero, 0..ty.lanes().into())

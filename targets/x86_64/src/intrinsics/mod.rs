@@ -3,6 +3,7 @@
 //! A row of the [`table`] is one instruction, or a function that builds IR. Only 128-bit registers are used, so an
 //! instruction is repeated for each part of a wider vector.
 
+mod avx512;
 mod expansions;
 pub(crate) mod idioms;
 mod permutations;
@@ -74,6 +75,12 @@ enum Shape {
     Lanes(Type),
     /// An `i1` for each lane of this type.
     Mask(Type),
+    /// An integer of at least eight bits, with one for each lane of this type.
+    MaskBits(Type),
+    /// A lane of the second type for each of the first, in at least 128 bits.
+    Narrowed(Type, Type),
+    /// The operand that asks for the current rounding mode, which only the 512-bit form has.
+    Rounding,
     Exactly(Parameter),
 }
 
@@ -87,19 +94,23 @@ struct Row {
 
 static CATALOG: LazyLock<Catalog<Recipe>> = LazyLock::new(|| {
     let mut entries = Vec::new();
-    for row in table::ROWS {
+    for row in table::ROWS.iter().chain(avx512::ROWS) {
         let repeats = if row.names.ends_with('*') { 3 } else { 1 };
         let names = row.names.split(' ').flat_map(|name| std::iter::repeat_n(name, repeats));
         for (name, bits) in names.zip([128, 256, 512]).filter(|&(name, _)| name != "-") {
             let parameter = |shape: &Shape| match *shape {
                 Shape::Lanes(element) => Parameter::Value(element.vector(bits / element.bits())),
                 Shape::Mask(element) => Parameter::Value(Type::I1.vector(bits / element.bits())),
+                Shape::MaskBits(element) => Parameter::Value(Type::integer((bits / element.bits()).max(8))),
+                Shape::Narrowed(from, to) => Parameter::Value(to.vector((bits / from.bits()).max(128 / to.bits()))),
+                Shape::Rounding => Parameter::OneOf(Type::I32, &[4]),
                 Shape::Exactly(parameter) => parameter,
             };
+            let is_present = |shape: &&Shape| bits == 512 || !matches!(shape, Shape::Rounding);
             let declaration = Declaration {
                 name: name.strip_suffix('*').map_or_else(|| name.to_owned(), |stem| format!("{stem}{bits}")),
                 results: row.results.iter().map(|shape| parameter(shape).ty()).collect(),
-                parameters: row.parameters.iter().map(parameter).collect(),
+                parameters: row.parameters.iter().filter(is_present).map(parameter).collect(),
             };
             entries.push((declaration, row.recipe));
         }

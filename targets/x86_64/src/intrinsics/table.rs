@@ -19,11 +19,11 @@ const SIGNED: BinaryOp = BinaryOp::ShiftRightSigned;
 
 // Vectors of the row's width, by the letters of the mnemonics.
 const B: Shape = Lanes(Type::I8);
-const W: Shape = Lanes(Type::I16);
-const D: Shape = Lanes(Type::I32);
-const Q: Shape = Lanes(Type::I64);
-const PS: Shape = Lanes(Type::F32);
-const PD: Shape = Lanes(Type::F64);
+pub(super) const W: Shape = Lanes(Type::I16);
+pub(super) const D: Shape = Lanes(Type::I32);
+pub(super) const Q: Shape = Lanes(Type::I64);
+pub(super) const PS: Shape = Lanes(Type::F32);
+pub(super) const PD: Shape = Lanes(Type::F64);
 // Vectors of 128 bits, whatever the row's width.
 const XW: Shape = Exactly(Value(Type::V8I16));
 const XD: Shape = Exactly(Value(Type::V4I32));
@@ -33,10 +33,10 @@ const I8: Shape = Exactly(Value(Type::I8));
 const I16: Shape = Exactly(Value(Type::I16));
 const I32: Shape = Exactly(Value(Type::I32));
 const I64: Shape = Exactly(Value(Type::I64));
-const PTR: Shape = Exactly(Value(Type::PTR));
+pub(super) const PTR: Shape = Exactly(Value(Type::PTR));
 const BYTE: Shape = Exactly(Between(Type::I8, 0, 255));
-const WIDE_BYTE: Shape = Exactly(Between(Type::I32, 0, 255));
-const MODE: Shape = Exactly(Between(Type::I32, 0, 15));
+pub(super) const WIDE_BYTE: Shape = Exactly(Between(Type::I32, 0, 255));
+pub(super) const MODE: Shape = Exactly(Between(Type::I32, 0, 15));
 const PREDICATE: Shape = Exactly(Between(Type::I8, 0, 31));
 const WIDE_PREDICATE: Shape = Exactly(Between(Type::I32, 0, 31));
 const SCALE: Shape = Exactly(OneOf(Type::I8, &[1, 2, 4, 8]));
@@ -47,7 +47,12 @@ const fn row(names: &'static str, results: &'static [Shape], parameters: &'stati
     Row { names, results, parameters, recipe: Recipe::Native(native) }
 }
 
-const fn built(names: &'static str, results: &'static [Shape], parameters: &'static [Shape], build: Builder) -> Row {
+pub(super) const fn built(
+    names: &'static str,
+    results: &'static [Shape],
+    parameters: &'static [Shape],
+    build: Builder,
+) -> Row {
     Row { names, results, parameters, recipe: Recipe::Built(build) }
 }
 
@@ -346,10 +351,6 @@ pub(super) static ROWS: &[Row] = &[
     built("avx2.gather.q.ps avx2.gather.q.ps.256", &[XPS], &[XPS, PTR, Q, XPS, SCALE], gather),
     built("avx2.gather.q.q avx2.gather.q.q.256", &[Q], &[Q, PTR, Q, Q, SCALE], gather),
     built("avx2.gather.q.pd avx2.gather.q.pd.256", &[PD], &[PD, PTR, Q, PD, SCALE], gather),
-    built("- - avx512.mask.gather.dpi.512", &[D], &[D, PTR, D, K32, WIDE_SCALE], gather),
-    built("- - avx512.mask.gather.dps.512", &[PS], &[PS, PTR, D, K32, WIDE_SCALE], gather),
-    built("- - avx512.mask.gather.qpq.512", &[Q], &[Q, PTR, Q, K64, WIDE_SCALE], gather),
-    built("- - avx512.mask.gather.qpd.512", &[PD], &[PD, PTR, Q, K64, WIDE_SCALE], gather),
 
     // Cryptography and checksums.
     row("aesni.aesenc aesni.aesenc.256 aesni.aesenc.512", &[Q], &[Q, Q], binary(0x660f38dc)),
@@ -435,9 +436,8 @@ pub(super) static ROWS: &[Row] = &[
 
 const K8: Shape = Mask(Type::I8);
 const K16: Shape = Mask(Type::I16);
-const K32: Shape = Mask(Type::I32);
-const K64: Shape = Mask(Type::I64);
-const WIDE_SCALE: Shape = Exactly(OneOf(Type::I32, &[1, 2, 4, 8]));
+pub(super) const K32: Shape = Mask(Type::I32);
+pub(super) const K64: Shape = Mask(Type::I64);
 const COMPRESS: &str = "avx512.mask.compress avx512.mask.compress avx512.mask.compress";
 const EXPAND: &str = "avx512.mask.expand avx512.mask.expand avx512.mask.expand";
 const FUSED: Builder = |ir, all, ty| ir.emit(Kind::Ternary(TernaryOp::FusedMultiplyAdd, all[0], all[1], all[2]), ty);
