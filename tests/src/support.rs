@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use limpid::{OptimizationLevel, Options};
+use limpid::{OptimizationLevel, Options, Pass, Stop};
 use limpid_ir::{Module, Triple};
 use limpid_machine::{Description, InstructionSet};
 use limpid_reader::TargetChoice;
@@ -84,4 +84,20 @@ pub fn compile(ir: &str, options: &Options) -> Vec<u8> {
         Ok(output) => output.bytes,
         Err(error) => panic!("{error}\nwith {options:?}"),
     }
+}
+
+/// The IR after a pass that works for any triple.
+#[track_caller]
+pub fn ir_after(pass: Pass, ir: &str, triple: &str) -> String {
+    let mut options = Options::default();
+    (options.target, options.stop) = (Some(triple.parse().unwrap()), Some(Stop::After(pass)));
+    String::from_utf8(compile(ir, &options)).unwrap()
+}
+
+/// The definition of a function in printed IR.
+#[track_caller]
+pub fn definition<'a>(module: &'a str, name: &str) -> &'a str {
+    let is_named = |text: &&str| text.lines().next().is_some_and(|header| header.contains(&format!(" @{name}(")));
+    let text = module.split("\ndefine").skip(1).find(is_named).unwrap_or_else(|| panic!("no @{name} in\n{module}"));
+    text.split_once("\n}").expect("the body ends").0
 }

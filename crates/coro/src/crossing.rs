@@ -17,8 +17,6 @@ use crate::shape::{Coroutine, Marker};
 pub const LONGEST_RECIPE: u32 = 8;
 
 pub struct Crossing {
-    /// The blocks of resumed funclets.
-    pub is_resumed: IndexVec<Block, bool>,
     /// The values that a resumed funclet depends on. It may leave the others out: only the ramp's result uses them.
     pub is_needed: IndexVec<Value, bool>,
     pub crosses: IndexVec<Value, bool>,
@@ -57,7 +55,7 @@ impl Crossing {
                 }
             }
         }
-        Crossing { is_resumed, is_needed, crosses, sites }
+        Crossing { is_needed, crosses, sites }
     }
 }
 

@@ -28,6 +28,12 @@ pub enum Role {
     Continuation(SuspendId),
 }
 
+impl Role {
+    pub fn destroys(self) -> bool {
+        matches!(self, Role::Destroy | Role::Cleanup)
+    }
+}
+
 /// How a funclet leaves a block.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -72,7 +78,7 @@ impl Funclet {
             Role::Destroy | Role::Cleanup => suspends.ids().collect(),
             Role::Continuation(id) => vec![id],
         };
-        let destroys = matches!(role, Role::Destroy | Role::Cleanup);
+        let destroys = role.destroys();
         let starts =
             entries.iter().map(|&id| suspends[id].destroyed.filter(|_| destroys).unwrap_or(suspends[id].resumed));
         let starts: Vec<Block> = starts.chain((role == Role::Ramp).then_some(Block::FIRST)).collect();

@@ -6,6 +6,7 @@
 //! { resume function, or null once the coroutine is done; destroy function; promise }
 //! ```
 
+use hashbrown::HashSet;
 use limpid_ir::CoroutineIntrinsic::{self, *};
 use limpid_ir::{
     Access, Build, Builder, CallInfo, CallingConvention, CastOp, Error, Function, Kind, List, Module, Predicate,
@@ -36,12 +37,22 @@ pub fn alignment(values: &Values, operand: Value) -> Option<limpid_ir::Align> {
     Some(limpid_ir::Align::of(bytes))
 }
 
+/// Whether this is the `llvm.coro.id` of a ramp that LLVM has split. Its last operand then lists the funclets.
+pub fn is_split_id(module: &Module, values: &Values, value: Value) -> bool {
+    CoroutineIntrinsic::called_by(module, values, value).is_some_and(|(intrinsic, arguments)| {
+        intrinsic == Id && values[arguments].last().is_some_and(|&funclets| values.unsigned(funclets) != Some(0))
+    })
+}
+
 pub fn lower(module: &mut Module, symbols: &mut Symbols, function: &mut Function, is_coroutine: bool) -> Result<()> {
-    let mut has_intrinsics = false;
+    // A coroutine's leftovers are those of the ramps that LLVM has inlined into it.
+    let (mut has_intrinsics, mut leftovers) = (false, HashSet::new());
     for &value in &function.order {
         if let Some((intrinsic, arguments)) = CoroutineIntrinsic::called_by(module, &function.values, value) {
             check(module, &function.values, value, intrinsic, &function.values[arguments])?;
             has_intrinsics = true;
+            let id = if matches!(intrinsic, Allocate | Begin | Free) { function.values[arguments][0] } else { value };
+            leftovers.extend((!is_coroutine || is_split_id(module, &function.values, id)).then_some(value));
         }
     }
     if !has_intrinsics {
@@ -55,7 +66,9 @@ pub fn lower(module: &mut Module, symbols: &mut Symbols, function: &mut Function
         while let Some(value) = rewrite.next(&mut builder) {
             if let Some((intrinsic, arguments)) = CoroutineIntrinsic::called_by(module, builder.values(), value) {
                 let lowered = match lower_anywhere(module, symbols, &mut builder, value, intrinsic, arguments) {
-                    Ok(None) if !is_coroutine => lower_leftover(builder.values(), intrinsic, arguments).map(Some),
+                    Ok(None) if leftovers.contains(&value) => {
+                        lower_leftover(builder.values(), intrinsic, arguments).map(Some)
+                    }
                     lowered => lowered,
                 };
                 if let Some(kind) = lowered.map_err(|error| error.or_at(builder.offset))? {

@@ -59,10 +59,7 @@ pub fn is_needed(module: &Module) -> bool {
 pub fn is_coroutine(module: &Module, function: &Function) -> bool {
     let values = &function.values;
     function.order.iter().any(|&value| match CoroutineIntrinsic::called_by(module, values, value) {
-        // The last operand lists the funclets, once LLVM has made them.
-        Some((CoroutineIntrinsic::Id, arguments)) => {
-            values[arguments].last().is_none_or(|&funclets| values.unsigned(funclets) == Some(0))
-        }
+        Some((CoroutineIntrinsic::Id, _)) => !handles::is_split_id(module, values, value),
         called => called.is_some_and(|(intrinsic, _)| intrinsic == CoroutineIntrinsic::IdAsync),
     })
 }
@@ -119,7 +116,7 @@ fn split(
     crossing::rematerialize(module, &mut coroutine, &funclets);
     verify_suspends(module, &coroutine.function)?;
     let crossing = Crossing::find(&coroutine, &funclets);
-    let objects = Objects::find(module, &coroutine, &crossing, settings.optimize && is_optimized)?;
+    let objects = Objects::find(module, &coroutine, &funclets, &crossing, settings.optimize && is_optimized)?;
     let frame = Frame::lay_out(module, &coroutine, &crossing, &objects)?;
     let ids = symbols.declare_funclets(module, &mut coroutine, &funclets, &frame)?;
     let variables = Variables::find(module, nodes, &coroutine, &objects, &frame);

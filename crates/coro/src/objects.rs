@@ -10,13 +10,15 @@
 
 use std::ops::Range;
 
+use hashbrown::HashSet;
 use limpid_ir::{
     Align, Block, CastOp, Error, Id, IndexVec, InstructionFlags, Intrinsic, Kind, Module, ParameterFlags, Result,
     Value, define_index,
 };
 
-use crate::crossing::Crossing;
-use crate::flow::Problem;
+use crate::crossing::{Crossing, is_lifetime_marker};
+use crate::flow::{Access, Paths, Problem, live_at_entries};
+use crate::funclet::Funclet;
 use crate::shape::{Coroutine, Form};
 
 define_index! {
@@ -90,13 +92,19 @@ pub struct Objects {
 }
 
 impl Objects {
-    pub fn find(module: &Module, coroutine: &Coroutine, crossing: &Crossing, may_share: bool) -> Result<Objects> {
+    pub fn find(
+        module: &Module,
+        coroutine: &Coroutine,
+        funclets: &[Funclet],
+        crossing: &Crossing,
+        may_share: bool,
+    ) -> Result<Objects> {
         let values = &coroutine.function.values;
         let mut objects = Objects { all: IndexVec::default(), roots: IndexVec::filled(values.count(), None) };
         objects.collect(module, coroutine);
         let has_markers: Vec<bool> = objects.all.iter().map(|object| object.obeys_markers(coroutine)).collect();
         let is_held = objects.held_at_suspends(coroutine, &has_markers);
-        let is_read_later = objects.read_after_suspends(coroutine, crossing, &has_markers);
+        let is_read_later = objects.read_after_suspends(coroutine, funclets, &has_markers);
         for (index, object) in objects.all.iter_mut().enumerate() {
             let is_outside = values[object.address].flags.contains(InstructionFlags::OUTSIDE_FRAME);
             let is_wanted = has_markers[index] || object.escapes() || is_read_later[index];
@@ -159,6 +167,7 @@ impl Objects {
                 object.uses.push(Use { kind: UseKind::Overwrite, block: Block::FIRST, position });
             }
         }
+        let mut is_inner = HashSet::new();
         for value in coroutine.allocas.iter().copied().chain(coroutine.instructions().map(|(_, _, value)| value)) {
             match values.kind(value) {
                 Kind::Alloca { element, count, align } => {
@@ -170,6 +179,8 @@ impl Objects {
                 }
                 Kind::Offset { base, .. } | Kind::Cast(CastOp::Bit, base) if values.ty(value).is_pointer() => {
                     self.roots[value] = self.roots[base];
+                    let is_moved = matches!(values.kind(value), Kind::Offset { .. }) || is_inner.contains(&base);
+                    is_inner.extend(self.roots[base].filter(|_| is_moved).map(|_| value));
                 }
                 _ => {}
             }
@@ -185,6 +196,8 @@ impl Objects {
                     let kind = match (values.kind(user), index) {
                         (Kind::Load(..), _) => UseKind::Read,
                         (Kind::Store { value, .. }, 1) => write(Some(types.store_size(values.ty(value)))),
+                        // Older IR may mark a part of an object, which says nothing about the rest.
+                        _ if is_lifetime_marker(values, user) && is_inner.contains(&operand) => UseKind::Escape,
                         (Kind::Intrinsic(Intrinsic::LifetimeStart, _), _) => UseKind::Start,
                         (Kind::Intrinsic(Intrinsic::LifetimeEnd, _), _) => UseKind::End,
                         (Kind::Intrinsic(intrinsic, operands), 0) if is_bulk(intrinsic) => {
@@ -204,10 +217,10 @@ impl Objects {
         }
     }
 
-    /// Each object's bit is set while it may hold something.
-    fn holding(&self, has_markers: &[bool]) -> Problem {
+    /// Each wanted object's bit is set while it may hold something.
+    fn holding(&self, has_markers: &[bool], is_wanted: impl Fn(&Object) -> bool) -> Problem {
         let mut problem = Problem::default();
-        for (bit, object) in self.all.iter().enumerate() {
+        for (bit, object) in self.all.iter().enumerate().filter(|(_, object)| is_wanted(object)) {
             for item in &object.uses {
                 match item.kind {
                     UseKind::Start | UseKind::End if has_markers[bit] => {
@@ -223,44 +236,50 @@ impl Objects {
     }
 
     fn held_at_suspends(&self, coroutine: &Coroutine, has_markers: &[bool]) -> Vec<bool> {
-        let (mut problem, mut is_held) = (self.holding(has_markers), vec![false; self.all.len()]);
+        let (mut problem, mut is_held) = (self.holding(has_markers, |_| true), vec![false; self.all.len()]);
         // The suspend may itself be the use that lets the address escape, so this is the terminator after it.
         coroutine
             .suspends
             .iter()
             .for_each(|suspend| problem.observe(coroutine.function.blocks[suspend.block].instructions.start + 1));
-        problem.solve(coroutine, self.all.len(), &[], |batch| batch.for_each_extreme(|bit, _| is_held[bit] = true));
+        // The first suspend that an object meets settles the question.
+        problem.stop_at(
+            coroutine.suspends.iter().flat_map(|suspend| suspend.destroyed.into_iter().chain([suspend.resumed])),
+        );
+        problem
+            .solve(coroutine, self.all.len(), Paths::Any, |batch| batch.for_each_extreme(|bit, _| is_held[bit] = true));
         is_held
     }
 
     /// Which objects without markers may be read before a resumed funclet has overwritten them.
-    fn read_after_suspends(&self, coroutine: &Coroutine, crossing: &Crossing, has_markers: &[bool]) -> Vec<bool> {
+    ///
+    /// A cleanup is shared by the paths that resume and that destroy, and what follows it belongs to only one of
+    /// them. So each is followed through its own funclets alone.
+    fn read_after_suspends(&self, coroutine: &Coroutine, funclets: &[Funclet], has_markers: &[bool]) -> Vec<bool> {
         let candidates: Vec<ObjectId> =
             self.all.ids().filter(|&id| !has_markers[id.index()] && !self.all[id].escapes()).collect();
-        let reads = |id: ObjectId| self.all[id].uses(UseKind::Read).filter(|read| crossing.is_resumed[read.block]);
-        let mut problem = Problem::default();
-        for (bit, &id) in candidates.iter().enumerate() {
-            self.all[id].uses(UseKind::Overwrite).for_each(|write| problem.assign(bit, write.position, false));
-            reads(id).for_each(|read| problem.observe(read.position));
-        }
-        let entries: Vec<Block> = coroutine
-            .suspends
-            .iter()
-            .flat_map(|suspend| suspend.destroyed.into_iter().chain([suspend.resumed]))
-            .collect();
         let mut is_read = vec![false; self.all.len()];
-        problem.solve(coroutine, candidates.len(), &entries, |batch| {
-            for bit in batch.bits.clone() {
-                is_read[candidates[bit].index()] = reads(candidates[bit]).any(|read| batch.is_set(bit, read.position));
-            }
-        });
+        for destroys in [false, true] {
+            let own = funclets[1..].iter().filter(|funclet| funclet.role.destroys() == destroys);
+            let region = own.flat_map(|funclet| funclet.nodes.keys().copied()).collect();
+            let suspends = coroutine.suspends.iter();
+            let entries =
+                suspends.filter_map(|suspend| if destroys { suspend.destroyed } else { Some(suspend.resumed) });
+            let accesses = candidates.iter().map(|&id| {
+                let uses =
+                    self.all[id].uses.iter().filter(|item| matches!(item.kind, UseKind::Read | UseKind::Overwrite));
+                uses.map(|&Use { kind, block, position }| Access { block, position, is_read: kind == UseKind::Read })
+            });
+            let answers = live_at_entries(&coroutine.graph, &region, &entries.collect(), accesses);
+            candidates.iter().zip(answers).for_each(|(id, is_live)| is_read[id.index()] |= is_live);
+        }
         is_read
     }
 
     /// Two objects are alive together only if one is alive where the other starts. Cleanups start no lifetimes, so
     /// it does not matter that they lie far from the code that they belong to.
     fn find_lifetimes(&mut self, coroutine: &Coroutine, has_markers: &[bool]) {
-        let mut problem = self.holding(has_markers);
+        let mut starts = Vec::new();
         let include = |lifetime: &mut Option<Range<u32>>, position: u32| {
             let known = lifetime.get_or_insert(position..position + 1);
             *known = known.start.min(position)..known.end.max(position + 1);
@@ -268,18 +287,15 @@ impl Objects {
         for (object, &has_markers) in self.all.iter_mut().zip(has_markers) {
             if has_markers && object.residence == Residence::Frame && !object.is_early {
                 for start in object.uses.iter().filter(|item| item.kind == UseKind::Start) {
-                    problem.observe(start.position);
+                    starts.push(start.position);
                     include(&mut object.lifetime, start.position);
                 }
             }
         }
-        problem.solve(coroutine, self.all.len(), &[], |batch| {
-            batch.for_each_extreme(|bit, position| {
-                let lifetime = &mut self.all[ObjectId::new(bit)].lifetime;
-                if lifetime.is_some() {
-                    include(lifetime, position);
-                }
-            });
+        let mut problem = self.holding(has_markers, |object| object.lifetime.is_some());
+        starts.into_iter().for_each(|position| problem.observe(position));
+        problem.solve(coroutine, self.all.len(), Paths::Any, |batch| {
+            batch.for_each_extreme(|bit, position| include(&mut self.all[ObjectId::new(bit)].lifetime, position));
         });
     }
 }

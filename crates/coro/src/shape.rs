@@ -492,7 +492,7 @@ fn identify(module: &Module, function: &Function, graph: &Graph<Block>) -> Resul
         Form::Async {
             context: *context.ok_or_else(|| fail("the context must be a parameter that is a pointer"))?,
             header_size: number(0).min(u32::MAX.into()),
-            align: stated_align(1)?,
+            align: if number(1) == 0 { Align::BYTE } else { stated_align(1)? },
             descriptor: global_of(values, arguments[3])
                 .ok_or_else(|| fail("the async function pointer must be a global"))?,
         }

@@ -11,7 +11,7 @@ use limpid_ir::graph::Graph;
 use limpid_ir::metadata::{Key as Field, NodeKind};
 use limpid_ir::{Groups, Id, IndexVec, List, Module};
 use limpid_machine::contents::{Contents, Place, State};
-use limpid_machine::debug::{MachineRecord, Step, VariableAddress, VariableDbgInfo, VariableId};
+use limpid_machine::debug::{EntryRule, MachineRecord, Step, VariableAddress, VariableDbgInfo, VariableId};
 use limpid_machine::passes::Addresses;
 use limpid_machine::persistent::Map;
 use limpid_machine::{
@@ -48,6 +48,7 @@ struct Tracked {
     is_due: bool,
     has_records: bool,
     is_entry_value: bool,
+    entry_rule: Option<EntryRule>,
 }
 
 /// For each value, a linked list of the variables to look at when it moves.
@@ -219,6 +220,7 @@ impl Tracker<'_> {
             variables[info.variable].is_entry_value =
                 variables[info.variable].scope.is_some() && !variables[info.variable].has_records;
         }
+        function.debug.entry_rules.iter().for_each(|&(variable, rule)| variables[variable].entry_rule = Some(rule));
         self.buffers.finished.clear();
         self.buffers.lost.clear();
     }
@@ -398,12 +400,15 @@ impl Tracker<'_> {
     fn update(&mut self, variable: VariableId, address: u32) {
         let (first_piece, first_step, tracked) =
             (self.output.pieces.len(), self.output.steps.len(), self.buffers.watches.variables[variable]);
-        let (prefers_entry_values, mut is_bound) = (tracked.is_entry_value && self.is_frame_gone, false);
+        let follows_frame = tracked.is_entry_value || tracked.entry_rule == Some(EntryRule::InEpilogue);
+        let prefers_entry_values = tracked.entry_rule == Some(EntryRule::Always) || follows_frame && self.is_frame_gone;
+        let shuns_entry_values = tracked.entry_rule == Some(EntryRule::Never)
+            || self.inputs.function.debug.variables[variable].inlined_at.is_some();
+        let mut is_bound = false;
         for key in self.bindings.keys_of[variable].range().map(Key::new) {
             let Some(binding) = self.buffers.bound[key] else { continue };
             is_bound = true;
-            let (mut resolver, bindings) =
-                self.resolver(None, self.inputs.function.debug.variables[variable].inlined_at.is_some());
+            let (mut resolver, bindings) = self.resolver(None, shuns_entry_values);
             let resolved = resolver.resolve(bindings.expression(binding), prefers_entry_values);
             let asks_caller = |expression: List| {
                 expression.of(&self.output.steps).iter().any(|step| matches!(step, Step::EntryValue(_)))
@@ -430,7 +435,7 @@ impl Tracker<'_> {
             }
         }
         let uses_frame = self.output.steps[first_step..].iter().any(|step| matches!(step, Step::CallFrame(_)));
-        if is_bound && (uses_frame || self.is_frame_gone || tracked.is_entry_value) {
+        if is_bound && (uses_frame || self.is_frame_gone || follows_frame) {
             watches.watch(watches.frame_list(), variable);
         }
         let (pieces, output) = (List::since(first_piece, &self.output.pieces), &mut *self.output);

@@ -93,8 +93,14 @@ impl Resolver<'_> {
         let start = self.output.len();
         let mut attempt = Attempt { start, lookups: 0, allows_entry_values: false, wants_entry_values: false };
         let is_found = match expression {
-            [Step::Value(value), rest @ ..] if prefers_entry_values && !self.is_inlined => {
-                self.output.push(Step::EntryValue(self.recipes.entry_registers[*value]));
+            [Step::Value(value), rest @ ..]
+                if prefers_entry_values
+                    && !self.is_inlined
+                    && let Some(register) =
+                        self.recipes.entry_registers.get(value.index()).and_then(|own| own.get())
+                    && register.bank() == Bank::General =>
+            {
+                self.output.push(Step::EntryValue(register));
                 self.substitute(rest, 0, false, &mut attempt)
             }
             _ => {

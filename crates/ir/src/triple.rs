@@ -35,6 +35,7 @@ impl Triple {
         });
         let parsed = lexicon::Triple::from_str(&known.join("-"))
             .or_else(|_| lexicon::Triple::from_str(&unversioned.collect::<Vec<_>>().join("-")))
+            .or_else(|error| known.first().and_then(|name| without_emitter(name)).ok_or(error))
             .map_err(|error| Error::new(format!("unknown target triple '{text}': {error}")))?;
         Ok(Triple { text: text.to_owned(), parsed })
     }
@@ -52,6 +53,11 @@ impl Triple {
             lexicon::Architecture::X86_64 | lexicon::Architecture::X86_64h => Architecture::X86_64,
             _ => Architecture::Other,
         }
+    }
+
+    /// Whether the system is any of Apple's, even one for which there is no emitter.
+    pub fn has_apple_vendor(&self) -> bool {
+        self.parsed.vendor == lexicon::Vendor::Apple
     }
 
     pub fn is_amdgpu(&self) -> bool {
@@ -115,6 +121,17 @@ impl Triple {
     }
 }
 
+/// IR passes need only the architecture, so the system may be unknown if no code is generated for it anyway.
+fn without_emitter(architecture: &str) -> Option<lexicon::Triple> {
+    use lexicon::Architecture::{Aarch64, X86_64, X86_64h};
+    if architecture == "arm64e" {
+        return Some(lexicon::Triple { vendor: lexicon::Vendor::Apple, ..lexicon::Triple::unknown() });
+    }
+    lexicon::Triple::from_str(architecture)
+        .ok()
+        .filter(|own| !matches!(own.architecture, Aarch64(_) | X86_64 | X86_64h))
+}
+
 impl std::fmt::Display for Triple {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.text)
@@ -138,6 +155,7 @@ mod tests {
             ("arm64-", Architecture::AArch64, true),
             ("arm64-apple-macosx14.0.0", Architecture::AArch64, false),
             ("i386-linux-gnu", Architecture::Other, true),
+            ("amdgcn-mesa-mesa3d", Architecture::Other, true),
         ] {
             let triple = Triple::parse(text).unwrap();
             assert_eq!((triple.architecture(), triple.is_elf()), (architecture, is_elf), "{text}");

@@ -320,8 +320,15 @@ impl Types {
         ty.is_aggregate().then(|| &self.aggregates[(ty.0 & ((1 << TAG_SHIFT) - 1)) as usize])
     }
 
-    pub fn named(&self) -> impl Iterator<Item = &Aggregate> {
-        self.aggregates.iter().map(|(_, aggregate)| aggregate).filter(|aggregate| aggregate.name.is_some())
+    /// Each type that has a name.
+    pub fn named(&self) -> impl Iterator<Item = (Type, &Aggregate)> {
+        let named = self.aggregates.iter().filter(|(_, aggregate)| aggregate.name.is_some());
+        named.map(|(index, aggregate)| (Type(TAG_AGGREGATE << TAG_SHIFT | index as u32), aggregate))
+    }
+
+    /// Keeps the definition of a type that a pass has replaced out of printed IR.
+    pub fn forget_name(&mut self, aggregate: Type) {
+        self.aggregates.get_mut((aggregate.0 & ((1 << TAG_SHIFT) - 1)) as usize).expect("the type exists").name = None;
     }
 
     /// The type and byte offset of an aggregate's member.

@@ -22,18 +22,34 @@ struct ModulePass {
     pass: Pass,
     is_needed: fn(&Module) -> bool,
     run: fn(&mut Module, &mut Vec<Function>, &Options) -> Result<()>,
+    /// Drops the declarations that the pass has made useless, once nothing is left to verify.
+    tidy: fn(&mut Module),
 }
 
-const MODULE_PASSES: [ModulePass; 1] =
-    [ModulePass { pass: Pass::SplitCoroutines, is_needed: limpid_coro::is_needed, run: split_coroutines }];
+const MODULE_PASSES: [ModulePass; 2] = [
+    ModulePass {
+        pass: Pass::SplitCoroutines,
+        is_needed: limpid_coro::is_needed,
+        run: split_coroutines,
+        tidy: limpid_coro::forget_intrinsics,
+    },
+    ModulePass {
+        pass: Pass::SplitFatPointers,
+        is_needed: limpid_transform::may_have_fat_pointers,
+        run: |module, functions, _| limpid_transform::split_fat_pointers(module, functions),
+        tidy: limpid_transform::forget_fat_intrinsics,
+    },
+];
 
 fn split_coroutines(module: &mut Module, functions: &mut Vec<Function>, options: &Options) -> Result<()> {
     // Assignments are linked to stores to allocas, which are about to move to the frame.
     for function in functions.iter_mut().filter(|function| limpid_coro::is_coroutine(module, function)) {
         limpid_instr_ref::track_assignments(module, function);
     }
-    let settings =
-        limpid_coro::Settings { optimize: options.optimization != OptimizationLevel::None, always_entry_values: false };
+    let settings = limpid_coro::Settings {
+        optimize: options.optimization != OptimizationLevel::None,
+        always_entry_values: options.entry_values.is_always(&module.triple),
+    };
     limpid_coro::split_module(module, functions, settings)
 }
 
@@ -55,14 +71,14 @@ impl<'a> Bodies<'a> {
         }
         let mut functions = read_all(module, &metadata, &unread)?;
         clock.lap_all(Stage::ReadBodies);
-        for step in steps {
+        for step in &steps {
             let fault = |problem: &str| internal(format_args!("pass '{}'", step.pass.name()), problem);
             catch_panic(|| (step.run)(module, &mut functions, options)).unwrap_or_else(|panic| Err(fault(&panic)))?;
             clock.lap_all(Stage::Pass(step.pass));
             metadata = verify_module(module).map_err(|error| fault(error.message()))?;
             clock.lap_all(Stage::VerifyModule);
         }
-        limpid_coro::forget_intrinsics(module);
+        steps.iter().for_each(|step| (step.tidy)(module));
         let mut positions = IndexVec::filled(module.globals.len(), 0);
         functions.iter().enumerate().for_each(|(position, function)| positions[function.id] = position);
         Ok((Bodies::Rewritten { functions, positions }, metadata))

@@ -98,6 +98,12 @@ pub enum EntryValues {
     Always,
 }
 
+impl EntryValues {
+    pub(crate) fn is_always(self, triple: &limpid_ir::Triple) -> bool {
+        self == EntryValues::Always || self == EntryValues::ForTarget && triple.has_apple_vendor()
+    }
+}
+
 /// What [`compile`](crate::compile) returns. The kinds of text are for people, and may change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

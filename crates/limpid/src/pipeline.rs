@@ -151,7 +151,11 @@ impl Worker {
         }
 
         run!(Select, limpid_lower::select(module, function, target.selector, settings, &mut self.selection, machine)?);
-        run!(InstrRef if has_debug_info, self.analysis.emit_records(module, function, &self.selection, optimize, machine));
+        run!(InstrRef if has_debug_info, {
+            self.analysis.emit_records(module, function, &self.selection, optimize, machine);
+            let always = job.options.entry_values.is_always(&module.triple);
+            limpid_instr_ref::choose_entry_values(module, function, always, machine);
+        });
         run!(FinalizeSelection, limpid_lower::finalize_selection(machine));
         let mut flow = Flow::new(machine);
         run!(Allocate, self.allocator.run(machine, &flow, optimize));

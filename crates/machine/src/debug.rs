@@ -183,6 +183,15 @@ pub struct Recipe {
     pub expression: List,
 }
 
+/// When a variable is described by an argument's entry value. Without a rule, that is the last resort.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryRule {
+    Never,
+    /// Once the function has released its frame.
+    InEpilogue,
+    Always,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct DebugInfo {
     pub variables: IndexVec<VariableId, Variable>,
@@ -190,6 +199,7 @@ pub struct DebugInfo {
     /// Sorted by position.
     pub records: Vec<Record>,
     pub recipes: Vec<Recipe>,
+    pub entry_rules: Vec<(VariableId, EntryRule)>,
     /// The pool of all expressions.
     pub steps: Vec<Step>,
 }

@@ -134,7 +134,7 @@ impl MachineFunction {
             )*};
         }
         keep!(blocks, instructions, operands, successors, values, symbols, layout, frame.objects);
-        keep!(debug.variables, debug.records, debug.steps, debug.recipes, debug.variable_info);
+        keep!(debug.variables, debug.records, debug.steps, debug.recipes, debug.variable_info, debug.entry_rules);
     }
 
     #[inline]

@@ -162,7 +162,7 @@ impl Expander<'_> {
             self.load(integer_for(ty), address, Access { ordering: Ordering::NotAtomic, is_volatile: true, ..access });
         let [old] = self.repeat([guess], |this, [expected]| {
             let old = this.reinterpret(expected, ty);
-            let new = this.updated(op, old, operand);
+            let new = updated(this, op, old, operand);
             let new = this.reinterpret(new, integer_for(ty));
             let (found, is_replaced) = match is_aligned(ty, access) {
                 true => this.compare_exchange(address, expected, new, access.ordering),
@@ -172,47 +172,48 @@ impl Expander<'_> {
         });
         self.reinterpret(old, ty)
     }
+}
 
-    /// What an operation leaves in memory.
-    fn updated(&mut self, op: AtomicOp, old: Value, operand: Value) -> Value {
-        let op = match op {
-            AtomicOp::Exchange => return operand,
-            AtomicOp::Nand => {
-                let both = self.binary(BinaryOp::And, old, operand);
-                return self.not(both);
-            }
-            AtomicOp::IncrementWrapping => {
-                let (wraps, zero) = (self.compare(Predicate::UGE, old, operand), self.integer(self.ty(old), 0));
-                let next = self.with_constant(BinaryOp::Add, old, 1);
-                return self.select(wraps, zero, next);
-            }
-            AtomicOp::DecrementWrapping => {
-                // Zero wraps to the largest value, which no operand is above.
-                let previous = self.with_constant(BinaryOp::Add, old, -1);
-                return self.binary(BinaryOp::UnsignedMinimum, previous, operand);
-            }
-            AtomicOp::SubtractConditionally => {
-                let (fits, reduced) =
-                    (self.compare(Predicate::UGE, old, operand), self.binary(BinaryOp::Subtract, old, operand));
-                return self.select(fits, reduced, old);
-            }
-            AtomicOp::Add => BinaryOp::Add,
-            AtomicOp::Subtract => BinaryOp::Subtract,
-            AtomicOp::And => BinaryOp::And,
-            AtomicOp::Or => BinaryOp::Or,
-            AtomicOp::Xor => BinaryOp::Xor,
-            AtomicOp::SignedMaximum => BinaryOp::SignedMaximum,
-            AtomicOp::SignedMinimum => BinaryOp::SignedMinimum,
-            AtomicOp::UnsignedMaximum => BinaryOp::UnsignedMaximum,
-            AtomicOp::UnsignedMinimum => BinaryOp::UnsignedMinimum,
-            AtomicOp::SubtractSaturating => BinaryOp::UnsignedSubtractSaturating,
-            AtomicOp::FloatAdd => BinaryOp::FloatAdd,
-            AtomicOp::FloatSubtract => BinaryOp::FloatSubtract,
-            AtomicOp::MaximumNumber => BinaryOp::MaximumNumber,
-            AtomicOp::MinimumNumber => BinaryOp::MinimumNumber,
-            AtomicOp::Maximum => BinaryOp::Maximum,
-            AtomicOp::Minimum => BinaryOp::Minimum,
-        };
-        self.binary(op, old, operand)
-    }
+/// What an operation leaves in memory.
+pub(crate) fn updated(builder: &mut impl Build, op: AtomicOp, old: Value, operand: Value) -> Value {
+    let op = match op {
+        AtomicOp::Exchange => return operand,
+        AtomicOp::Nand => {
+            let both = builder.binary(BinaryOp::And, old, operand);
+            return builder.not(both);
+        }
+        AtomicOp::IncrementWrapping => {
+            let (wraps, ty) = (builder.compare(Predicate::UGE, old, operand), builder.type_of(old));
+            let zero = builder.integer(ty, 0);
+            let next = builder.with_constant(BinaryOp::Add, old, 1);
+            return builder.select(wraps, zero, next);
+        }
+        AtomicOp::DecrementWrapping => {
+            // Zero wraps to the largest value, which no operand is above.
+            let previous = builder.with_constant(BinaryOp::Add, old, -1);
+            return builder.binary(BinaryOp::UnsignedMinimum, previous, operand);
+        }
+        AtomicOp::SubtractConditionally => {
+            let (fits, reduced) =
+                (builder.compare(Predicate::UGE, old, operand), builder.binary(BinaryOp::Subtract, old, operand));
+            return builder.select(fits, reduced, old);
+        }
+        AtomicOp::Add => BinaryOp::Add,
+        AtomicOp::Subtract => BinaryOp::Subtract,
+        AtomicOp::And => BinaryOp::And,
+        AtomicOp::Or => BinaryOp::Or,
+        AtomicOp::Xor => BinaryOp::Xor,
+        AtomicOp::SignedMaximum => BinaryOp::SignedMaximum,
+        AtomicOp::SignedMinimum => BinaryOp::SignedMinimum,
+        AtomicOp::UnsignedMaximum => BinaryOp::UnsignedMaximum,
+        AtomicOp::UnsignedMinimum => BinaryOp::UnsignedMinimum,
+        AtomicOp::SubtractSaturating => BinaryOp::UnsignedSubtractSaturating,
+        AtomicOp::FloatAdd => BinaryOp::FloatAdd,
+        AtomicOp::FloatSubtract => BinaryOp::FloatSubtract,
+        AtomicOp::MaximumNumber => BinaryOp::MaximumNumber,
+        AtomicOp::MinimumNumber => BinaryOp::MinimumNumber,
+        AtomicOp::Maximum => BinaryOp::Maximum,
+        AtomicOp::Minimum => BinaryOp::Minimum,
+    };
+    builder.binary(op, old, operand)
 }

@@ -41,6 +41,8 @@ pub(crate) struct Buffers {
     pub(crate) phis: Vec<Value>,
     /// Allocas that are put at the start of the function when all else is done.
     pub(crate) entry_allocas: Vec<Value>,
+    /// What `llvm.swift.async.context.addr` gives.
+    pub(crate) context_slot: Option<Value>,
     pub(crate) records: Vec<DebugRecord>,
     /// See [`Expander::origin`].
     pub(crate) origins: HashMap<Value, Kind>,
@@ -54,6 +56,7 @@ impl Buffers {
         self.phis.clear();
         limpid_ir::clear_map(&mut self.origins);
         self.entry_allocas.clear();
+        self.context_slot = None;
         self.free_slots.clear();
         self.busy_slots.clear();
     }

@@ -1,5 +1,7 @@
 //! Legalisation: rewrites a function so that selection meets only legal types and supported operations.
 //!
+//! [`split_fat_pointers`] does the like for AMDGPU's buffer pointers, over a whole module.
+//!
 //! This crate is internal to Limpid and has no stable interface.
 //!
 //! # Types
@@ -39,6 +41,7 @@
 //! A 128-bit compare-and-exchange is offered with `Pack` operands. A reduction is offered once it is down to one full
 //! register, and only if the order of its lanes does not matter.
 
+mod async_context;
 mod atomics;
 mod barriers;
 mod bitcasts;
@@ -51,6 +54,7 @@ mod conversions;
 mod debug;
 mod division;
 mod expander;
+mod fat_pointers;
 mod floats;
 mod idioms;
 mod integers;
@@ -71,6 +75,7 @@ use limpid_ir::{FloatFormat, Kind, Type, Value, Values};
 
 pub use catalog::{Catalog, Declaration, NamedCall, Parameter};
 pub use expander::{Expander, Parts};
+pub use fat_pointers::{forget_fat_intrinsics, may_have_fat_pointers, split_fat_pointers};
 pub use idioms::{Excess, Idiom};
 pub use masked::Places;
 pub use parts::{Part, for_each_part, is_legal, part_count};

@@ -43,6 +43,7 @@ impl Expander<'_> {
             Some(("masked", operation)) => self.expand_masked(operation, call),
             Some(("vector", operation)) => self.rearrange(operation, call),
             Some(("constrained", operation)) => self.constrained(operation, call),
+            Some(("swift", "async.context.addr")) => (call.ty == Type::PTR).then(|| self.async_context_address()),
             _ if matches!(stem, "stepvector" | "get.active.lane.mask" | "cttz.elts") => self.count_lanes(stem, call),
             _ if matches!(stem, "stackaddress" | "read_register" | "read_volatile_register") => {
                 self.read_stack_pointer(call)

@@ -63,7 +63,7 @@ pub(super) fn gdb(workshop: Workshop, commands: &[&str]) -> String {
 }
 
 /// For each call of `probe`, expressions to print in its caller, and the answers that are right.
-type Stops<'a> = &'a [&'a [(&'a str, &'a [&'a str])]];
+pub(super) type Stops<'a> = &'a [&'a [(&'a str, &'a [&'a str])]];
 
 #[track_caller]
 fn assert_answers(stops: Stops, answers: &[&str], context: &str) {
@@ -75,35 +75,43 @@ fn assert_answers(stops: Stops, answers: &[&str], context: &str) {
 }
 
 fn assert_gdb_shows(name: &str, stops: Stops) {
-    let mut commands = vec!["break probe"];
-    for stop in stops {
-        commands.extend(["continue", "up"].into_iter().chain(stop.iter().map(|question| question.0)));
-    }
     for (target, level) in configurations() {
-        let transcript = gdb(build(&case(name), target, level), &commands);
-        let values = transcript.lines().filter_map(|line| Some(line.strip_prefix('$')?.split_once(" = ")?.1));
-        assert_answers(stops, &values.collect::<Vec<_>>(), &format!("{target:?}, {level:?}\n{transcript}"));
+        assert_gdb_answers(build(&case(name), target, level), "probe", stops, level);
     }
 }
 
 fn assert_lldb_shows(name: &str, stops: Stops) {
-    let mut commands = vec!["breakpoint set --name probe".to_owned()];
+    for level in LEVELS {
+        assert_lldb_answers(&build(&case(name), Target::X86_64, level), "probe", stops, level);
+    }
+}
+
+pub(super) fn assert_gdb_answers(workshop: Workshop, probe: &str, stops: Stops, level: OptimizationLevel) {
+    let (mut commands, target) = (vec![format!("break {probe}")], workshop.target);
+    for stop in stops {
+        commands.extend(["continue", "up"].map(str::to_owned));
+        commands.extend(stop.iter().map(|question| format!("print {}", question.0)));
+    }
+    let transcript = gdb(workshop, &commands.iter().map(String::as_str).collect::<Vec<_>>());
+    let values = transcript.lines().filter_map(|line| Some(line.strip_prefix('$')?.split_once(" = ")?.1));
+    assert_answers(stops, &values.collect::<Vec<_>>(), &format!("{target:?}, {level:?}\n{transcript}"));
+}
+
+pub(super) fn assert_lldb_answers(workshop: &Workshop, probe: &str, stops: Stops, level: OptimizationLevel) {
+    let mut commands = vec![format!("breakpoint set --name {probe}")];
     for (index, stop) in stops.iter().enumerate() {
         commands.extend([if index == 0 { "run" } else { "continue" }, "up"].map(str::to_owned));
         commands.extend(stop.iter().map(|question| format!("frame variable {}", question.0)));
     }
-    for level in LEVELS {
-        let workshop = build(&case(name), Target::X86_64, level);
-        let mut lldb = workshop.tool("lldb-22");
-        lldb.args(["--no-lldbinit", "--batch", "-O", "settings set symbols.enable-external-lookup false"]);
-        // A container may forbid turning it off.
-        lldb.args(["-O", "settings set target.disable-aslr false", "program"]);
-        let transcript = output(lldb.args(commands.iter().flat_map(|command| ["-o", command])));
-        let replies = transcript.split("(lldb) ").filter(|reply| reply.starts_with("frame variable "));
-        let values = replies.filter_map(|reply| Some(reply.split_once(" = ")?.1.trim()));
-        let values = values.map(|value| if value.starts_with("<no location") { UNAVAILABLE } else { value });
-        assert_answers(stops, &values.collect::<Vec<_>>(), &format!("{level:?}\n{transcript}"));
-    }
+    let mut lldb = workshop.tool("lldb-22");
+    lldb.args(["--no-lldbinit", "--batch", "-O", "settings set symbols.enable-external-lookup false"]);
+    // A container may forbid turning it off.
+    lldb.args(["-O", "settings set target.disable-aslr false", "program"]);
+    let transcript = output(lldb.args(commands.iter().flat_map(|command| ["-o", command])));
+    let replies = transcript.split("(lldb) ").filter(|reply| reply.starts_with("frame variable "));
+    let values = replies.filter_map(|reply| Some(reply.split_once(" = ")?.1.trim()));
+    let values = values.map(|value| if value.starts_with("<no location") { UNAVAILABLE } else { value });
+    assert_answers(stops, &values.collect::<Vec<_>>(), &format!("{level:?}\n{transcript}"));
 }
 
 #[test]
@@ -139,21 +147,19 @@ $5 = 108"#;
 
 #[test]
 fn gdb_shows_const_zero() {
-    assert_gdb_shows("const-zero", &[&[("print zero", &["0"][..])][..]; 4]);
+    assert_gdb_shows("const-zero", &[&[("zero", &["0"][..])][..]; 4]);
 }
 
 #[test]
 fn gdb_shows_entry_value_declare() {
-    let answers: &[(&str, &[&str])] =
-        &[("print whole", &["103"]), ("print halves", &["{a = 105, b = 101}"]), ("print local", &["77"])];
+    let answers: &[(&str, &[&str])] = &[("whole", &["103"]), ("halves", &["{a = 105, b = 101}"]), ("local", &["77"])];
     assert_gdb_shows("entry-value-declare", &[answers, answers]);
 }
 
 #[test]
 fn gdb_shows_stack_sharing() {
-    let kept = ("print kept", &["202"][..]);
-    let stops: Stops =
-        &[&[("print early[0]", &["11"]), kept], &[("print late[0]", &["22"]), kept], &[("print tenth", &["10"]), kept]];
+    let kept = ("kept", &["202"][..]);
+    let stops: Stops = &[&[("early[0]", &["11"]), kept], &[("late[0]", &["22"]), kept], &[("tenth", &["10"]), kept]];
     assert_gdb_shows("stack-sharing", stops);
 }
 
@@ -167,12 +173,12 @@ fn lldb_shows_stack_sharing() {
 #[test]
 fn gdb_shows_fragments() {
     let stops: Stops = &[
-        &[("print/x v", &["0x20000000000000001"])],
-        &[("print v", &["{1, 0, 2, 0, 3}"])],
-        &[("print v", &["{a = 1, b = 2}"])],
-        &[("print v", &["{7, 1, 2}"])],
-        &[("print/x v", &["0x30000000000000000", UNAVAILABLE])],
-        &[("print/x v", &["0x20000000000000002", UNAVAILABLE])],
+        &[("/x v", &["0x20000000000000001"])],
+        &[("v", &["{1, 0, 2, 0, 3}"])],
+        &[("v", &["{a = 1, b = 2}"])],
+        &[("v", &["{7, 1, 2}"])],
+        &[("/x v", &["0x30000000000000000", UNAVAILABLE])],
+        &[("/x v", &["0x20000000000000002", UNAVAILABLE])],
     ];
     assert_gdb_shows("fragments", stops);
 }
@@ -192,7 +198,7 @@ fn lldb_shows_fragments() {
 
 #[test]
 fn gdb_shows_legacy() {
-    assert_gdb_shows("legacy", &[&[("print box", &[r#"{tag = 40, name = "legacy"}"#]), ("print answer", &["42"])]]);
+    assert_gdb_shows("legacy", &[&[("box", &[r#"{tag = 40, name = "legacy"}"#]), ("answer", &["42"])]]);
 }
 
 #[test]

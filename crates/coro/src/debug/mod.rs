@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 pub use self::nodes::Nodes;
 use self::place::{Place, Words};
 pub use self::recorder::{Anchor, Recorder};
-use crate::flow::Problem;
+use crate::flow::{Paths, Problem};
 use crate::frame::Frame;
 use crate::objects::{Object, Objects, Residence, UseKind};
 use crate::shape::{Coroutine, Form};
@@ -51,6 +51,11 @@ impl Statement {
     /// A declared home is only announced.
     pub fn is_said_in_place(&self) -> bool {
         !(self.is_home && self.kind == RecordKind::Declare)
+    }
+
+    /// Whether its expression is over a list of operands.
+    pub fn names_arguments(&self) -> bool {
+        expression::names_arguments(&self.words)
     }
 
     fn unavailable(&self) -> Statement {
@@ -173,13 +178,13 @@ impl Variables {
             Bindings { statements: &self.statements, facts: &facts, fact_of: &fact_of, by_variable: &by_variable };
 
         let start_of = |block: Block| coroutine.function.blocks[block].instructions.start;
-        let cuts: Vec<Block> =
-            coroutine.suspends.iter().map(|suspend| suspend.block).chain(coroutine.homes[coroutine.begin]).collect();
-        let mut lacking = bindings.problem(false, start_of(Block::FIRST));
-        cuts.iter().for_each(|&block| lacking.observe(start_of(block)));
-        lacking.solve(coroutine, facts.len(), &[], |batch| {
-            for &block in &cuts {
-                self.holding.entry(block).or_default().extend(batch.clear_at(start_of(block)).map(|fact| facts[fact]));
+        let cuts = coroutine.suspends.iter().map(|suspend| suspend.block).chain(coroutine.homes[coroutine.begin]);
+        let cuts: HashMap<u32, Block> = cuts.map(|block| (start_of(block), block)).collect();
+        let mut certain = bindings.problem();
+        cuts.keys().for_each(|&position| certain.observe(position));
+        certain.solve(coroutine, facts.len(), Paths::Every, |batch| {
+            for (fact, position) in batch.set_bits() {
+                self.holding.entry(cuts[&position]).or_default().push(facts[fact]);
             }
         });
 
@@ -187,9 +192,9 @@ impl Variables {
             let spilled = self.statements[facts[fact]].place.as_ref()?.spilled?;
             Some((spilled, *positions.get(&spilled)?))
         };
-        let mut possible = bindings.problem(true, start_of(Block::FIRST));
+        let mut possible = bindings.problem();
         (0..facts.len()).filter_map(definition).for_each(|(_, position)| possible.observe(position));
-        possible.solve(coroutine, facts.len(), &[], |batch| {
+        possible.solve(coroutine, facts.len(), Paths::Any, |batch| {
             for fact in batch.bits.clone() {
                 if let Some((spilled, _)) = definition(fact).filter(|&(_, position)| batch.is_set(fact, position)) {
                     self.outdated.entry(spilled).or_default().push(facts[fact]);
@@ -207,8 +212,8 @@ struct Bindings<'a> {
 }
 
 impl Bindings<'_> {
-    /// The problem in which a fact's bit is `when_true` once it is stated, and the opposite once it is overruled.
-    fn problem(&self, when_true: bool, entry: u32) -> Problem {
+    /// The problem in which a fact's bit is set from where it is stated until it is overruled.
+    fn problem(&self) -> Problem {
         let mut problem = Problem::default();
         // One event serves all of a variable's facts about one fragment that lie in one batch.
         let mut groups = HashMap::<Instance, Vec<(Option<Fragment>, crate::flow::Bits)>>::new();
@@ -221,14 +226,13 @@ impl Bindings<'_> {
                 }
             }
         }
-        (0..self.facts.len()).for_each(|fact| problem.assign(fact, entry, !when_true));
         for (statement, fact) in self.statements.iter().zip(self.fact_of) {
             let overlaps =
                 |other: Option<Fragment>| statement.fragment.zip(other).is_none_or(|(own, other)| own.overlaps(other));
             for &(_, bits) in groups.get(&statement.variable).into_iter().flatten().filter(|group| overlaps(group.0)) {
-                problem.assign(bits, statement.position, !when_true);
+                problem.assign(bits, statement.position, false);
             }
-            fact.iter().for_each(|&fact| problem.assign(fact, statement.position, when_true));
+            fact.iter().for_each(|&fact| problem.assign(fact, statement.position, true));
         }
         problem
     }

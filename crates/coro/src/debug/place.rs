@@ -35,7 +35,7 @@ pub fn plus(bytes: u64) -> Words {
 }
 
 pub(super) fn find(finder: &Finder, statement: &Statement) -> Option<Place> {
-    let (&[mut value], false) = (&statement.operands[..], expression::names_arguments(&statement.words)) else {
+    let (&[mut value], false) = (&statement.operands[..], statement.names_arguments()) else {
         return None;
     };
     let (coroutine, frame, types) = (finder.coroutine, finder.frame, &finder.module.types);

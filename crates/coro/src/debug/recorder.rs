@@ -3,7 +3,7 @@
 use gimli::constants as dwarf;
 use hashbrown::HashSet;
 use limpid_ir::dwarf_names::flag;
-use limpid_ir::expression::ENTRY_VALUE;
+use limpid_ir::expression::{self, ARGUMENT, ENTRY_VALUE};
 use limpid_ir::metadata::{Field, Key, Location, NodeKind};
 use limpid_ir::{Builder, DebugRecord, GlobalId, List, NodeId, RecordKind, Type, Value, low_mask};
 
@@ -16,8 +16,8 @@ use crate::import::Step;
 
 /// How a debugger gets to the async context, or to a switch-form frame.
 pub enum Anchor {
-    /// It is in this stack slot.
-    Slot(Value),
+    /// These steps lead to it from what is in this stack slot.
+    Slot(Value, Vec<Step>),
     /// It is this parameter of the ramp, which the function saves.
     Context(Value),
     /// These steps lead to it from the value that this parameter had on entry.
@@ -101,13 +101,14 @@ impl<'a> Recorder<'a> {
     /// Says where the frame is, and which variables have a home in it.
     pub fn announce(&mut self, builder: &mut Builder, anchor: Anchor) {
         let (variables, deref) = (self.plan.variables, word(dwarf::DW_OP_deref));
+        let follow = |start: &[u64], steps: Vec<Step>| {
+            let step = |step| if let Step::Add(bytes) = step { plus(bytes) } else { Words::from_slice(&[deref]) };
+            start.iter().copied().chain(steps.into_iter().flat_map(step)).collect()
+        };
         let (value, words): (Value, Words) = match anchor {
-            Anchor::Slot(slot) => (slot, Words::from_slice(&[deref])),
+            Anchor::Slot(slot, steps) => (slot, follow(&[deref], steps)),
             Anchor::Context(context) => (context, Words::new()),
-            Anchor::EntryValue(parameter, steps) => {
-                let step = |step| if let Step::Add(bytes) = step { plus(bytes) } else { Words::from_slice(&[deref]) };
-                (parameter, [ENTRY_VALUE, 1].into_iter().chain(steps.into_iter().flat_map(step)).collect())
-            }
+            Anchor::EntryValue(parameter, steps) => (parameter, follow(&[ENTRY_VALUE, 1], steps)),
         };
         if let (Some(ty), Some(scope)) = (variables.frame_type, self.subprogram) {
             let fields = [
@@ -131,6 +132,30 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Gives up the entry value for a slot that holds the context, and says again all that has depended on it. The
+    /// funclet must still be in its first block.
+    pub fn hand_over(&mut self, builder: &mut Builder, slot: Value) {
+        let deref = word(dwarf::DW_OP_deref);
+        let Some((_, old)) = self.anchor.replace((slot, Words::from_slice(&[deref]))) else { return };
+        let rest_of = |builder: &Builder, record: &DebugRecord| {
+            record.expression.of(&builder.function.values.words).strip_prefix(&old[..]).map(Words::from_slice)
+        };
+        let said = builder.function.records.clone();
+        let affected: HashSet<NodeId> =
+            said.iter().filter(|said| rest_of(builder, said).is_some()).map(|said| said.subject).collect();
+        for said in said.into_iter().filter(|said| affected.contains(&said.subject)) {
+            let again = match rest_of(builder, &said) {
+                Some(rest) => {
+                    let end: &[u64] = if said.kind == RecordKind::Declare { &[deref] } else { &[] };
+                    let again = record(builder, said.subject, &[slot], &[&[deref], &rest[..], end].concat());
+                    DebugRecord { location: said.location, fragment: said.fragment, ..again }
+                }
+                None => DebugRecord { position: builder.function.order.len() as u32, ..said },
+            };
+            builder.function.records.push(again);
+        }
+    }
+
     pub fn state_in_frame(&mut self, builder: &mut Builder, statement: &Statement) {
         let (Some((anchor, mut words)), Some(place)) = (self.anchor.clone(), &statement.place) else { return };
         let (frame, is_async) = (self.plan.frame, self.plan.coroutine.context().is_some());
@@ -143,8 +168,18 @@ impl<'a> Recorder<'a> {
         self.push(builder, statement, statement.kind, &[anchor], &words);
     }
 
-    pub fn state(&mut self, builder: &mut Builder, statement: &Statement, operands: &[Value]) {
-        self.push(builder, statement, statement.kind, operands, &statement.words);
+    /// Each operand is a value and the bytes that are added to it.
+    pub fn state(&mut self, builder: &mut Builder, statement: &Statement, operands: &[(Value, u64)]) {
+        let mut words = Words::new();
+        for operation in expression::operations(&statement.words) {
+            words.push(operation.code);
+            words.extend_from_slice(operation.operands);
+            if let (ARGUMENT, &[index]) = (operation.code, operation.operands) {
+                words.extend(operands.get(index as usize).into_iter().flat_map(|operand| plus(operand.1)));
+            }
+        }
+        let values: Vec<Value> = operands.iter().map(|operand| operand.0).collect();
+        self.push(builder, statement, statement.kind, &values, &words);
     }
 
     pub fn withdraw(&mut self, builder: &mut Builder, statement: &Statement) {

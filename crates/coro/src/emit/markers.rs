@@ -2,8 +2,8 @@
 
 use hashbrown::HashSet;
 use limpid_ir::{
-    Access, Architecture, BinaryOp, Build, CallInfo, CastOp, Edge, Error, Intrinsic, Kind, List, Result, TailKind,
-    Type, Value,
+    Access, Architecture, BinaryOp, Build, CallInfo, CastOp, Edge, Error, GlobalId, Intrinsic, Kind, List, Result,
+    TailKind, Type, Value,
 };
 
 use super::Writer;
@@ -40,7 +40,7 @@ impl Writer<'_> {
                 self.add_anchor();
                 self.copies.insert(coroutine.begin, base);
                 self.base = Some(base);
-                self.announce(base, None);
+                self.announce(base);
                 self.dispatch();
                 Ok(())
             }
@@ -58,12 +58,16 @@ impl Writer<'_> {
         self.anchor = Some(self.builder.emit(Kind::Alloca { element: Type::PTR, count, align }, Type::PTR));
     }
 
-    /// `start` is the async context, or a switch-form frame. `anchor` leads to it, unless the funclet has a slot.
-    fn announce(&mut self, start: Value, anchor: Option<Anchor>) {
-        let align = self.plan.module.types.align(Type::PTR);
-        self.anchor.into_iter().for_each(|slot| self.builder.store(start, slot, Access::aligned(align)));
-        let anchor = self.anchor.map(Anchor::Slot).or(anchor).expect("a debugger has a way to the frame");
+    /// `start` is the async context, or a switch-form frame.
+    fn announce(&mut self, start: Value) {
+        self.save_anchor(start);
+        let anchor = self.anchor.map_or(Anchor::Context(start), |slot| Anchor::Slot(slot, Vec::new()));
         self.recorder.announce(&mut self.builder, anchor);
+    }
+
+    fn save_anchor(&mut self, pointer: Value) {
+        let access = Access::aligned(self.plan.module.types.align(Type::PTR));
+        self.anchor.into_iter().for_each(|slot| self.builder.store(pointer, slot, access));
     }
 
     fn realign(&mut self, start: Value) -> Value {
@@ -113,12 +117,13 @@ impl Writer<'_> {
             return Err(fail());
         }
         let body = plan.helpers.get(&id).copied();
-        let steps = body.and_then(projection_steps).filter(|steps| {
-            let is_lasting =
-                plan.settings.always_entry_values || !steps.contains(&Step::Load) || !self.may_release_callee(call);
-            self.has_context_register() && is_lasting
-        });
-        if steps.is_none() {
+        let steps = body.and_then(projection_steps);
+        let releases = match &steps {
+            Some(steps) if steps.contains(&Step::Load) => self.releasing_calls(call, id),
+            _ => HashSet::new(),
+        };
+        let is_lasting = releases.is_empty() || plan.settings.always_entry_values && self.has_context_register();
+        if steps.is_none() || !is_lasting || !self.has_context_register() {
             self.add_anchor();
         }
         let context = match body {
@@ -144,7 +149,18 @@ impl Writer<'_> {
         }
         self.copies.insert(coroutine.context().expect("the form is async"), context);
         self.base = Some(self.realign(context));
-        self.announce(context, steps.map(|steps| Anchor::EntryValue(received, steps)));
+        match (steps, self.anchor) {
+            (Some(steps), _) if self.has_context_register() => {
+                self.save_anchor(context);
+                self.releases = if is_lasting { HashSet::new() } else { releases };
+                self.recorder.announce(&mut self.builder, Anchor::EntryValue(received, steps));
+            }
+            (Some(steps), Some(slot)) if is_lasting => {
+                self.save_anchor(received);
+                self.recorder.announce(&mut self.builder, Anchor::Slot(slot, steps));
+            }
+            _ => self.announce(context),
+        }
 
         let mut result = self.builder.values().poison(values.ty(call));
         for (index, parameter) in (0..).zip(parameters) {
@@ -155,21 +171,25 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Whether this funclet passes the awaited function's context to a call, which is how it would release it. The
-    /// way from there to the coroutine's own context would then be gone.
-    fn may_release_callee(&self, suspend: Value) -> bool {
+    /// The calls by which this funclet may release the awaited function's context. The way from there to the
+    /// coroutine's own context is then gone.
+    fn releasing_calls(&self, suspend: Value, projection: GlobalId) -> HashSet<Value> {
         let (coroutine, values) = (self.plan.coroutine, &self.plan.coroutine.function.values);
-        let passed = coroutine.arguments(suspend)[TAIL_CALL + 1..].iter().copied();
-        let passed: HashSet<Value> =
-            passed.filter(|&value| values.ty(value) == Type::PTR && !coroutine.is_everywhere(value)).collect();
+        let may_be_context = |&value: &Value| {
+            values.ty(value) == Type::PTR && !coroutine.is_everywhere(value) && self.plan.objects.root(value).is_none()
+        };
+        // The context may come back through memory, so any pointer may be it.
+        let has_passed_one = coroutine.arguments(suspend)[TAIL_CALL + 1..].iter().any(may_be_context);
         let received = Kind::ExtractValue(suspend, coroutine.special_parameters(suspend).0 as u32);
+        let is_context = |value: &Value| values.kind(*value) == received || has_passed_one && may_be_context(value);
+        let releases = |value: &Value| {
+            values.kind(*value).call().is_some_and(|(operands, _)| {
+                global_of(values, values[operands][0]) != Some(projection)
+                    && values[operands][1..].iter().any(is_context)
+            })
+        };
         let instructions = self.funclet.blocks.ids().flat_map(|node| self.funclet.instructions(coroutine, node));
-        let calls = instructions
-            .filter(|value| !coroutine.markers.contains_key(*value))
-            .filter_map(|&value| values.kind(value).call());
-        calls
-            .flat_map(|(operands, _)| &values[operands])
-            .any(|operand| passed.contains(operand) || values.kind(*operand) == received)
+        instructions.copied().filter(|value| !coroutine.markers.contains_key(value)).filter(releases).collect()
     }
 
     pub(super) fn write_marker(&mut self, call: Value, marker: Marker) -> Result<()> {
@@ -263,7 +283,7 @@ impl Writer<'_> {
             self.builder.emit(Kind::Intrinsic(Intrinsic::MemoryCopy, operands), Type::VOID);
         }
         self.has_frame = true;
-        self.announce(start, Some(Anchor::Context(start)));
+        self.announce(start);
         let earlier = coroutine.instructions().filter(|&(home, _, _)| coroutine.dominators.dominates(home, block));
         for (_, _, value) in earlier.filter(|&(_, _, value)| !matches!(values.kind(value), Kind::Alloca { .. })) {
             if plan.objects.in_frame(value).is_some() {

@@ -7,7 +7,7 @@ mod markers;
 
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::{
-    Block, Build, Builder, Edge, Function, GlobalId, Id, IndexVec, Kind, Module, NodeId, Result, Type, Value,
+    Block, Build, Builder, CastOp, Edge, Function, GlobalId, Id, IndexVec, Kind, Module, NodeId, Result, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -45,6 +45,8 @@ struct Writer<'a> {
     base: Option<Value>,
     /// The slot through which a debugger finds the frame, whatever has become of the registers.
     anchor: Option<Value>,
+    /// While variables are still found from an entry value, the calls that may release what that leads through.
+    releases: HashSet<Value>,
     copies: HashMap<Value, Value>,
     constants: Constants,
     /// In the ramp, addresses that were computed before their objects moved to the frame, computed again.
@@ -76,6 +78,7 @@ pub fn write(plan: &Plan, nodes: &mut Nodes, funclet: &Funclet, id: GlobalId) ->
         has_frame: funclet.role != Role::Ramp,
         base: None,
         anchor: None,
+        releases: HashSet::new(),
         copies: HashMap::new(),
         constants: Constants::default(),
         moved: HashMap::new(),
@@ -189,6 +192,11 @@ impl Writer<'_> {
                 here.iter()
                     .filter(|statement| statement.is_said_in_place())
                     .for_each(|statement| self.state(statement));
+            }
+            let ends_block = kind.is_terminator() && self.continuation(node).is_none();
+            if !self.releases.is_empty() && (ends_block || self.releases.contains(&value)) {
+                self.releases.clear();
+                self.recorder.hand_over(&mut self.builder, self.anchor.expect("the funclet has saved its context"));
             }
             self.builder.offset = source.values[value].offset;
             self.builder.location = source.values[value].location.map(|location| self.recorder.location(location));
@@ -304,7 +312,10 @@ impl Writer<'_> {
             return known;
         }
         let made = match (plan.frame.objects.get(&value), coroutine.form) {
-            (Some(&offset), _) if self.has_frame => self.field(offset),
+            (Some(&offset), _) if self.has_frame => {
+                let address = self.field(offset);
+                self.builder.cast(CastOp::AddressSpace, address, values.ty(value))
+            }
             (_, Form::Async { context, header_size, .. }) if value == coroutine.begin => {
                 self.builder.offset(self.copies[&context], header_size as i64)
             }
@@ -371,8 +382,12 @@ impl Writer<'_> {
         if statement.place.is_some() && self.has_frame {
             return self.recorder.state_in_frame(&mut self.builder, statement);
         }
-        let operands: Option<SmallVec<[Value; 2]>> =
-            statement.operands.iter().map(|&operand| self.described(operand)).collect();
+        let operands: Option<SmallVec<[(Value, u64); 2]>> = (statement.operands.iter())
+            .map(|&operand| match (self.plan.frame.objects.get(&operand), self.base) {
+                (Some(&offset), Some(base)) if self.has_frame && statement.names_arguments() => Some((base, offset)),
+                _ => Some((self.described(operand)?, 0)),
+            })
+            .collect();
         match operands {
             Some(operands) => self.recorder.state(&mut self.builder, statement, &operands),
             None => self.recorder.withdraw(&mut self.builder, statement),

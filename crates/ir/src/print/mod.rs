@@ -195,6 +195,7 @@ impl Printer<'_> {
         match (ty.kind(), words) {
             (TypeKind::Integer(1), _) => (words[0] != 0).fmt(out),
             (TypeKind::Integer(bits), &[word]) => sign_extend(word, bits).fmt(out),
+            (TypeKind::Integer(_), [low, rest @ ..]) if rest.iter().all(|&word| word == 0) => low.fmt(out),
             (TypeKind::Pointer { .. }, [0]) => out.write_str("null"),
             (TypeKind::Pointer { .. }, &[word]) => write!(out, "inttoptr (i64 {} to {})", word as i64, self.ty(ty)),
             (TypeKind::Float(FloatFormat::Half), [word]) => write!(out, "0xH{word:04X}"),
@@ -265,7 +266,7 @@ pub fn display_module<'a>(module: &'a Module, bodies: &'a [Function]) -> impl Di
             module.triple
         )?;
         module.assembly.iter().try_for_each(|line| writeln!(out, "module asm {}", quoted(&line.1)))?;
-        for aggregate in module.types.named() {
+        for (_, aggregate) in module.types.named() {
             write!(out, "%{} = type ", identifier(aggregate.name.as_deref().unwrap_or_default()))?;
             module.types.write_shape(out, &aggregate.shape)?;
             writeln!(out)?;
