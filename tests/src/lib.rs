@@ -19,6 +19,7 @@ mod errors;
 mod fat_pointers;
 mod frames;
 mod library;
+mod limits;
 mod locations;
 mod mir;
 mod mir_input;

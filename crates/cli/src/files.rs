@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
+/// The library refuses an input of this size, so an endless one need not be read further.
+const MOST_BYTES: u64 = 1 << 31;
+
 /// A file that is mapped or read.
 pub type Contents = Box<dyn AsRef<[u8]>>;
 
@@ -15,7 +18,7 @@ pub fn is_standard_stream(path: &Path) -> bool {
 }
 
 pub fn read(path: &Path) -> io::Result<Contents> {
-    let mut stream: Box<dyn Read> = if is_standard_stream(path) {
+    let stream: Box<dyn Read> = if is_standard_stream(path) {
         Box::new(io::stdin())
     } else {
         let file = File::open(path)?;
@@ -25,7 +28,7 @@ pub fn read(path: &Path) -> io::Result<Contents> {
         Box::new(file)
     };
     let mut bytes = Vec::new();
-    stream.read_to_end(&mut bytes)?;
+    stream.take(MOST_BYTES).read_to_end(&mut bytes)?;
     Ok(Box::new(bytes))
 }
 

@@ -83,6 +83,8 @@ pub mod limits {
     pub const TYPE_BYTES: u64 = 1 << 62;
     /// Of a global that takes space in the object file.
     pub const INITIALIZED_BYTES: u64 = 1 << 31;
+    /// Of all the sections that take space in the object file.
+    pub const OBJECT_BYTES: u64 = 1 << 32;
     pub const ZEROED_BYTES: u64 = 1 << 47;
     pub const FRAME_BYTES: u64 = (1 << 31) - (1 << 20);
     pub const ALIGNMENT: u64 = 1 << 28;

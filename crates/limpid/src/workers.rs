@@ -79,3 +79,28 @@ fn guarded<T>(
         error.or_at(job.bodies.offset(job.module, id))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::module::with_job;
+    use crate::{ErrorKind, Options, Pass};
+
+    #[test]
+    fn a_panic_is_an_error_that_names_the_function_and_the_pass() {
+        let ir = b"define void @sound() { ret void }\ndefine void @doomed() { ret void }";
+        let error = with_job(ir, &Options::default(), |job| {
+            let functions = job.bodies.functions();
+            let work = |worker: &mut Worker, id| {
+                worker.pass = Some(Pass::Allocate);
+                assert!(id == functions[0], "on purpose");
+                Ok(())
+            };
+            for_each_function(job, &functions, work, Ok)
+        });
+        let error = error.unwrap_err();
+        let expected = "internal error in function '@doomed', pass 'regalloc': on purpose\nThis is a fault in Limpid.";
+        assert!(error.message().starts_with(expected) && error.message().contains("report it"), "{error}");
+        assert_eq!((error.kind(), error.position().map(|position| position.line)), (ErrorKind::Internal, Some(2)));
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! The difference of two addresses has a meaning only once both are placed, so it is left for the layout to resolve.
 
-use limpid_ir::{BinaryOp, CastOp, Error, Kind, Module, Result, Value, Values, limits};
+use limpid_ir::{BinaryOp, CastOp, Error, GlobalKind, Kind, Module, Result, Value, Values, limits};
 use limpid_machine::{Blob, Relocation, RelocationKind, Symbol};
 
 /// A field that holds `plus - minus + addend`.
@@ -47,6 +47,25 @@ pub fn check_file_size(size: u64) -> Result<()> {
         return Err(Error::new("the initializer is larger than the limit of 2^31 bytes"));
     }
     Ok(())
+}
+
+pub fn check_object_size(sizes: impl Iterator<Item = u64>) -> Result<()> {
+    if sizes.fold(0, u64::saturating_add) > limits::OBJECT_BYTES {
+        return Err(Error::new("the object file would be larger than the limit of 2^32 bytes"));
+    }
+    Ok(())
+}
+
+/// Refuses initializers that no object could hold, before any memory is spent on them.
+pub fn check_initializers(module: &Module) -> Result<()> {
+    let sizes = module.globals.iter().filter(|global| global.is_defined()).filter_map(|global| match global.kind {
+        GlobalKind::Variable { ty, initializer: Some(value), .. } if !is_zero(&module.constants, value) => {
+            // One that is too large by itself gets an error of its own.
+            Some(module.types.size(ty)).filter(|&size| size <= limits::INITIALIZED_BYTES)
+        }
+        _ => None,
+    });
+    check_object_size(sizes)
 }
 
 fn is_zero(values: &Values, value: Value) -> bool {

@@ -15,7 +15,7 @@ use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKin
 
 use crate::assembly::{Assembled, Home};
 use crate::class::{Class, Variable};
-use crate::data::{Data, Difference, check_file_size};
+use crate::data::{Data, Difference, check_file_size, check_initializers, check_object_size};
 use crate::special::{Associate, Directives, Structor, is_special, type_check};
 use crate::{CompiledFunction, Format, Options, elf, global_error, macho};
 
@@ -143,6 +143,7 @@ impl<'a> Layout<'a> {
         options: &Options,
     ) -> Result<Layout<'a>> {
         let directives = Directives::new(module)?;
+        check_initializers(module)?;
         let mut layout = Layout {
             module,
             format,
@@ -194,7 +195,8 @@ impl<'a> Layout<'a> {
                 layout.add_cells(blob);
             }
         }
-        Ok(layout)
+        let in_file = layout.sections.iter().filter(|section| !section.key.class.is_zeroed());
+        check_object_size(in_file.map(|section| section.size)).map(|()| layout)
     }
 
     /// Where this object has what a symbol names. `code` is the function that refers to it.
@@ -406,8 +408,8 @@ impl<'a> Layout<'a> {
         let key = self.key(id, class, options.data_sections && !class.is_mergeable());
         let place = self.add(key, align, size, Chunk { offset: 0, blob: Cow::Owned(data.blob), code: None });
         let section = &self.sections[place.section];
-        if section.size > if class.is_zeroed() { limits::TYPE_BYTES } else { 2 * limits::INITIALIZED_BYTES } {
-            return Err(global_error(module, id, "makes its section too large"));
+        if section.size > limits::TYPE_BYTES {
+            return Err(global_error(module, id, "makes its section larger than the limit of 2^62 bytes"));
         }
         self.definitions[id] = Definition::Placed { place, size, base: id };
         let (section, chunk) = (place.section, section.chunks.len() - 1);

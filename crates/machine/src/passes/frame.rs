@@ -103,7 +103,10 @@ fn assign_offsets(function: &mut MachineFunction) -> Result<()> {
         true => frame.saved_bytes.into(),
         false => STACK_ALIGN.round_up(depth + u64::from(frame.outgoing_bytes)),
     };
-    frame.size = u32::try_from(size).ok().filter(|_| size <= limits::FRAME_BYTES).ok_or_else(too_large)?;
+    // Incoming arguments are addressed from the same register as all else.
+    let arguments = frame.objects.iter().filter(|object| object.kind == FrameObjectKind::Argument);
+    let reach = arguments.map(|object| object.size.saturating_add_signed(object.offset.into())).max().unwrap_or(0);
+    frame.size = u32::try_from(size).ok().filter(|_| size + reach <= limits::FRAME_BYTES).ok_or_else(too_large)?;
     frame.is_laid_out = true;
     Ok(())
 }
