@@ -83,28 +83,17 @@ fn cut_from_page(bytes: usize) -> *mut u8 {
     shared().page.cut(bytes, HUGE_PAGE, || with_huge_pages(new_page(), HUGE_PAGE))
 }
 
-/// A thread's hold on its heap.
-struct Owner(Cell<Option<&'static Heap>>);
+/// Gives up the thread's heap when the thread ends.
+struct Farewell;
 
 thread_local! {
-    static OWNER: Owner = const { Owner(Cell::new(None)) };
+    static HEAP: Cell<Option<&'static Heap>> = const { Cell::new(None) };
+    static FAREWELL: Farewell = const { Farewell };
 }
 
-impl Owner {
-    #[cold]
-    fn adopt(&self) -> Option<&'static Heap> {
-        let orphans = &mut shared().orphans;
-        // SAFETY: a heap has a size, all zeros make an empty one, and it is never freed.
-        let heap = orphans.or_else(|| unsafe { System.alloc_zeroed(Layout::new::<Heap>()).cast::<Heap>().as_ref() })?;
-        *orphans = heap.next.take();
-        self.0.set(Some(heap));
-        Some(heap)
-    }
-}
-
-impl Drop for Owner {
+impl Drop for Farewell {
     fn drop(&mut self) {
-        if let Some(heap) = self.0.take() {
+        if let Some(heap) = HEAP.take() {
             let mut shared = shared();
             heap.next.set(shared.orphans.replace(heap));
         }
@@ -115,7 +104,18 @@ impl Heap {
     /// `None` while the thread is ending. The caller must not keep it.
     #[inline]
     fn current() -> Option<&'static Heap> {
-        OWNER.try_with(|owner| owner.0.get().or_else(|| owner.adopt())).ok().flatten()
+        HEAP.get().or_else(Heap::adopt)
+    }
+
+    #[cold]
+    fn adopt() -> Option<&'static Heap> {
+        FAREWELL.try_with(|_| ()).ok()?;
+        let orphans = &mut shared().orphans;
+        // SAFETY: a heap has a size, all zeros make an empty one, and it is never freed.
+        let heap = orphans.or_else(|| unsafe { System.alloc_zeroed(Layout::new::<Heap>()).cast::<Heap>().as_ref() })?;
+        *orphans = heap.next.take();
+        HEAP.set(Some(heap));
+        Some(heap)
     }
 
     #[inline]
@@ -148,6 +148,7 @@ impl Heap {
     }
 }
 
+#[cold]
 fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
     #[cfg(target_os = "linux")]
     if size >= HUGE_PAGE && !block.is_null() {

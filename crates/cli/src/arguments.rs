@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{ArgAction, Args, CommandFactory, Parser, ValueEnum, ValueHint};
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum, ValueHint};
 use limpid::{Emit, EntryValues, FramePointer, OptimizationLevel, Options, Pass, RelocationModel, Start, Stop};
 
 use crate::assembler::Installed;
@@ -257,7 +257,7 @@ impl Arguments {
             let is_kept = is_value || is_past_options;
             words.extend(if is_kept { Some(word) } else { respell(subcommand.unwrap_or(&command), word) });
         }
-        Arguments::parse_from(words)
+        Arguments::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
     }
 
     /// The input, and the output if there is to be one. Exits with a message if either is missing.

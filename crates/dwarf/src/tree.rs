@@ -124,7 +124,13 @@ impl<'a> Tree<'a> {
     }
 
     /// A file's number in a unit. No file means the unit's own.
+    #[inline]
     pub fn file(&mut self, unit: UnitIndex, file: Option<Node>) -> (FileId, u64) {
+        let known = file.and_then(|file| self.units[unit].files.get(&file.id));
+        known.copied().unwrap_or_else(|| self.add_file(unit, file))
+    }
+
+    fn add_file(&mut self, unit: UnitIndex, file: Option<Node>) -> (FileId, u64) {
         let own = || self.units[unit].node.child(Key::File).expect("a verified unit has a file");
         let file = file.unwrap_or_else(own);
         if let Some(&known) = self.units[unit].files.get(&file.id) {

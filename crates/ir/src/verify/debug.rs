@@ -138,8 +138,14 @@ impl VerifiedMetadata {
     pub(super) fn check_function(&self, module: &Module, function: &Function) -> Result<()> {
         let (metadata, subprogram) = (&module.metadata, module.subprogram(function.id));
         let check_location = |id, offset| self.check_location_in(metadata, subprogram, id, offset);
+        // Only a location's scopes can be wrong, and neighbours mostly share those.
+        let mut previous = None;
         for instruction in function.order.iter().map(|&value| &function.values[value]) {
-            instruction.location.map_or(Ok(()), |id| check_location(id, instruction.offset))?;
+            let Some(id) = instruction.location else { continue };
+            let scopes = metadata.node(id).location().map(|location| (location.scope, location.inlined_at));
+            if std::mem::replace(&mut previous, scopes) != scopes || scopes.is_none() {
+                check_location(id, instruction.offset)?;
+            }
         }
         for record in &function.records {
             let expected = match record.kind {
