@@ -1,8 +1,8 @@
-//! The command's memory allocator.
+//! The command's memory allocator on Linux.
 //!
 //! A compilation takes milliseconds, and with the C library's allocator a sixth of them go on `malloc` and on faulting
 //! pages in one by one. mimalloc saves nothing at that scale, because it clears several huge pages before it starts.
-//! Here blocks are cut from one huge page at a time, and each thread keeps a list of free blocks for each size. Those
+//! Here blocks are cut from one huge page after another, and each thread keeps a list of free blocks for each size. Those
 //! are never returned to the system; large blocks are.
 #![allow(unsafe_code)]
 
@@ -11,11 +11,14 @@ use std::cell::Cell;
 use std::ptr::{self, null_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rustix::mm::{Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap_anonymous, mremap, munmap};
+
 const HUGE_PAGE: usize = 2 << 20;
-/// How much of a page a thread takes at once.
+/// How much is mapped at once for blocks, and how much of that a thread takes at once.
+const REGION: usize = 8 * HUGE_PAGE;
 const PORTION: usize = 32 << 10;
 const ALIGN: usize = 16;
-const LARGEST_BLOCK: usize = HUGE_PAGE / 4;
+const LARGEST_BLOCK: usize = HUGE_PAGE / 2;
 const CLASS_COUNT: usize = Class::of_size(LARGEST_BLOCK).index + 1;
 
 /// A size of block. There are four for each doubling.
@@ -32,11 +35,34 @@ impl Class {
         let shift = (last | 4).ilog2() as usize - 2;
         Class { index: 4 * shift + (last >> shift), bytes: (((last >> shift) + 1) << shift) * ALIGN }
     }
+}
 
-    /// `None` for what is left to the system.
+/// Where the memory for a layout comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Block(Class),
+    /// Of this many bytes.
+    Mapping(usize),
+    System,
+}
+
+impl Source {
     #[inline]
-    fn of(size: usize, align: usize) -> Option<Class> {
-        (size <= LARGEST_BLOCK && align <= ALIGN).then(|| Class::of_size(size))
+    fn of(layout: Layout) -> Source {
+        match layout.size() {
+            _ if layout.align() > ALIGN => Source::System,
+            size @ ..=LARGEST_BLOCK => Source::Block(Class::of_size(size)),
+            size => Source::Mapping(size.next_multiple_of(HUGE_PAGE)),
+        }
+    }
+}
+
+#[cold]
+fn map(bytes: usize) -> *mut u8 {
+    // SAFETY: a new mapping disturbs nothing, and nor does the advice, which may be refused.
+    unsafe {
+        let start = mmap_anonymous(null_mut(), bytes, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
+        start.inspect(|&start| _ = madvise(start, bytes, Advice::LinuxHugepage)).unwrap_or_default().cast()
     }
 }
 
@@ -63,24 +89,22 @@ impl Unused {
 }
 
 struct Shared {
-    page: Unused,
+    region: Unused,
     /// Heaps whose threads have ended. New threads take them over, so compiling many modules does not grow a process.
     orphans: Option<&'static Heap>,
 }
 
-// SAFETY: the page is nobody's, and a heap is used only by the thread that has made it or taken it from the list.
+// SAFETY: the region is nobody's, and a heap is used only by the thread that has made it or taken it from the list.
 unsafe impl Send for Shared {}
 
 fn shared() -> MutexGuard<'static, Shared> {
-    static SHARED: Mutex<Shared> = Mutex::new(Shared { page: Unused(Cell::new((null_mut(), 0))), orphans: None });
+    static SHARED: Mutex<Shared> = Mutex::new(Shared { region: Unused(Cell::new((null_mut(), 0))), orphans: None });
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cold]
-fn cut_from_page(bytes: usize) -> *mut u8 {
-    // SAFETY: the layout is valid, and has a size.
-    let new_page = || unsafe { System.alloc(Layout::from_size_align_unchecked(HUGE_PAGE, HUGE_PAGE)) };
-    shared().page.cut(bytes, HUGE_PAGE, || with_huge_pages(new_page(), HUGE_PAGE))
+fn cut_from_region(bytes: usize) -> *mut u8 {
+    shared().region.cut(bytes, REGION, || map(REGION))
 }
 
 /// Gives up the thread's heap when the thread ends.
@@ -141,61 +165,47 @@ impl Heap {
     #[inline(never)]
     fn cut(&self, bytes: usize) -> *mut u8 {
         if bytes > PORTION / 8 {
-            cut_from_page(bytes)
+            cut_from_region(bytes)
         } else {
-            self.portion.cut(bytes, PORTION, || cut_from_page(PORTION))
+            self.portion.cut(bytes, PORTION, || cut_from_region(PORTION))
         }
     }
 }
 
-#[cold]
-fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
-    #[cfg(target_os = "linux")]
-    if size >= HUGE_PAGE && !block.is_null() {
-        // Advice for only a part of a mapping would split it, and it could then no longer grow in place.
-        let header = block.addr() % rustix::param::page_size();
-        // SAFETY: this advice changes no contents, and may be refused.
-        _ = unsafe {
-            rustix::mm::madvise(block.wrapping_sub(header).cast(), header + size, rustix::mm::Advice::LinuxHugepage)
-        };
-    }
-    _ = size;
-    block
-}
-
 pub struct Allocator;
 
-// SAFETY: a block is as large and aligned as its class, which the layout decides, and has one user at a time.
+// SAFETY: the layout decides the source, whose memory is large and aligned enough, and has one user at a time.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: each layout is valid, and has a size.
-        match (Class::of(layout.size(), layout.align()), Heap::current()) {
-            (Some(class), Some(heap)) => heap.take(class),
-            (Some(class), None) => unsafe { System.alloc(Layout::from_size_align_unchecked(class.bytes, ALIGN)) },
-            (None, _) => with_huge_pages(unsafe { System.alloc(layout) }, layout.size()),
+        match Source::of(layout) {
+            Source::Block(class) => {
+                Heap::current().map_or_else(|| cut_from_region(class.bytes), |heap| heap.take(class))
+            }
+            Source::Mapping(bytes) => map(bytes),
+            // SAFETY: the caller's promises are passed on.
+            Source::System => unsafe { System.alloc(layout) },
         }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the block was allocated with this layout.
-        match (Class::of(layout.size(), layout.align()), Heap::current()) {
-            (Some(class), Some(heap)) => unsafe { heap.give(class, block) },
-            (Some(_), None) => {}
-            (None, _) => unsafe { System.dealloc(block, layout) },
+        // SAFETY: the block was allocated with this layout, and so from this source.
+        unsafe {
+            match Source::of(layout) {
+                Source::Block(class) => Heap::current().into_iter().for_each(|heap| heap.give(class, block)),
+                Source::Mapping(bytes) => _ = munmap(block.cast(), bytes),
+                Source::System => System.dealloc(block, layout),
+            }
         }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the layout has a size, and the block is that large.
+        // SAFETY: the caller's promises are passed on, and the block is as large as the layout.
         unsafe {
-            if Class::of(layout.size(), layout.align()).is_none() {
-                return with_huge_pages(System.alloc_zeroed(layout), layout.size());
-            }
             let block = self.alloc(layout);
-            if !block.is_null() {
+            if !block.is_null() && !matches!(Source::of(layout), Source::Mapping(_)) {
                 block.write_bytes(0, layout.size());
             }
             block
@@ -204,17 +214,23 @@ unsafe impl GlobalAlloc for Allocator {
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the block was allocated with this layout, and the caller promises that the new one is valid.
-        match (Class::of(layout.size(), layout.align()), Class::of(size, layout.align())) {
-            (None, None) => with_huge_pages(unsafe { System.realloc(block, layout, size) }, size),
-            (old, new) if old == new => block,
-            _ => unsafe {
-                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-                if !moved.is_null() {
-                    ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
-                    self.dealloc(block, layout);
+        unsafe {
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            match (Source::of(layout), Source::of(wanted)) {
+                (Source::System, _) => System.realloc(block, layout, size),
+                (old, new) if old == new => block,
+                (Source::Mapping(old), Source::Mapping(new)) => {
+                    mremap(block.cast(), old, new, MremapFlags::MAYMOVE).unwrap_or_default().cast()
                 }
-                moved
-            },
+                _ => {
+                    let moved = self.alloc(wanted);
+                    if !moved.is_null() {
+                        ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
+                        self.dealloc(block, layout);
+                    }
+                    moved
+                }
+            }
         }
     }
 }
@@ -237,13 +253,13 @@ mod tests {
 
     #[test]
     fn blocks_keep_their_contents_as_they_change_size_and_thread() {
-        let mut blocks = vec![Vec::<u8>::new(); 64];
-        for round in 0..20usize {
+        let mut blocks = vec![Vec::<u8>::new(); 23];
+        for round in 0..8usize {
             std::thread::scope(|scope| {
                 for (index, block) in blocks.iter_mut().enumerate() {
                     scope.spawn(move || {
                         assert!(block.iter().all(|&byte| byte == index as u8));
-                        block.resize((index * 7919 + round * 104_729) % (2 << (index % 21)), index as u8);
+                        block.resize((index * 7919 + round * 1_299_709) % (2 << index), index as u8);
                         block.shrink_to_fit();
                     });
                 }

@@ -1,5 +1,6 @@
 //! The `limpid` command.
 
+#[cfg(target_os = "linux")]
 mod allocator;
 mod arguments;
 mod assembler;
@@ -18,6 +19,7 @@ use clap::CommandFactory;
 /// How much of a long line an error shows on each side of its position.
 const CONTEXT_CHARACTERS: usize = 100;
 
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 

@@ -146,8 +146,8 @@ struct Encoder<'a> {
     out: Encoded,
     offsets: IndexVec<EntryId, u32>,
     /// Each abbreviation's number, by its shape: the tag and whether it has children, then names and forms.
-    codes: HashMap<Vec<(u16, u16)>, u32>,
-    shape: Vec<(u16, u16)>,
+    codes: HashMap<Vec<u16>, u32>,
+    shape: Vec<u16>,
     /// References that are completed once their targets are placed: fields of this unit, and relocations.
     near: Vec<(u32, EntryId)>,
     far: Vec<(usize, EntryId)>,
@@ -187,8 +187,8 @@ impl Encoder<'_> {
         let first = data.first_attribute.map(|first| &tree.attributes[first]);
         let attributes = std::iter::successors(first, |attribute| attribute.next.map(|next| &tree.attributes[next]));
         self.shape.clear();
-        self.shape.push((data.tag.0, data.first_child.is_some().into()));
-        attributes.clone().for_each(|attribute| self.shape.push((attribute.name.0, attribute.value.form().0)));
+        self.shape.extend([data.tag.0, data.first_child.is_some().into()]);
+        attributes.clone().for_each(|attribute| self.shape.extend([attribute.name.0, attribute.value.form().0]));
         let code = self.codes.get(&self.shape).copied().unwrap_or_else(|| self.abbreviate());
         self.offsets[id] = self.out.info.bytes.len() as u32;
         push_unsigned(&mut self.out.info.bytes, code.into());
@@ -200,10 +200,7 @@ impl Encoder<'_> {
         let (code, table) = (self.codes.len() as u32 + 1, &mut self.out.abbreviations.bytes);
         self.codes.insert(self.shape.clone(), code);
         push_unsigned(table, code.into());
-        for &(first, second) in self.shape.iter().chain([&(0, 0)]) {
-            push_unsigned(table, first.into());
-            push_unsigned(table, second.into());
-        }
+        self.shape.iter().chain(&[0, 0]).for_each(|&number| push_unsigned(table, number.into()));
         code
     }
 

@@ -1,5 +1,8 @@
 //! The passes that take one function from text to code.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use limpid_instr_ref::{Analysis, FunctionDebug};
 use limpid_ir::verify::{VerifiedMetadata, verify_function};
 use limpid_ir::{Error, Function, GlobalId, Module, Result};
@@ -38,6 +41,8 @@ pub struct Worker {
     machine: Option<MachineFunction>,
     /// The pass that is running, for the report of an internal error.
     pub pass: Option<Pass>,
+    /// By the address of a list of attributes, which many functions share.
+    settings: BTreeMap<usize, Settings>,
     reader: limpid_reader::Scratch,
     legalizer: Legalizer,
     selection: Selection,
@@ -81,7 +86,9 @@ impl Worker {
     /// Compiles the function that has just been read.
     pub fn compile(&mut self, job: &Job, target: Target) -> Result<Outcome<'_>> {
         let (module, options, function) = (job.module, job.options, &mut self.function);
-        let settings = target.settings(module, function.id, options);
+        let attributes = Arc::as_ptr(&module.header(function.id).attributes).addr();
+        let settings =
+            *self.settings.entry(attributes).or_insert_with(|| target.settings(module, function.id, options));
         let is_ir = !matches!(job.bodies, Bodies::Machine(_));
         let has_debug_info = limpid_instr_ref::has_debug_info(module, function.id);
         let keeps_variables = options.keep_variables && has_debug_info && is_ir;
