@@ -98,7 +98,7 @@ def shown_range(function):
     [detail], [name, *_] = texts("#detail"), texts("#detail .headline code")
     start, end, line = re.search(r"0x(\w+)\.\.0x(\w+) · \w+ on line (\d+)", detail).groups()
     wanted = (name, int(line), int(start, 16), int(end, 16))
-    found = next(each for of, each in ranges(function) if (of["name"], of["line"], each["start"], each["end"]) == wanted)
+    found = {(of["name"], of["line"], each["start"], each["end"]): each for of, each in ranges(function)}[wanted]
     assert texts("#lanes .lane.chosen code") == [name] and len(find("#lanes .span.chosen")) == 1, detail
     if found["kind"] != "gap":
         assert found["place"] in detail and find(f"#lanes .span.chosen.{found['kind']}"), detail

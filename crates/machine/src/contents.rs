@@ -190,6 +190,11 @@ impl Contents {
         });
     }
 
+    /// Makes a state that has been advanced safe to copy.
+    pub fn freeze(&mut self) {
+        self.maps.freeze();
+    }
+
     /// Advances `state` past an instruction.
     #[inline]
     pub fn step(&mut self, function: &MachineFunction, instruction: &MachineInstruction, state: &mut State) {

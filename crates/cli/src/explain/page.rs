@@ -72,11 +72,12 @@ fn variable(lane: Lane) -> Value {
         }
     });
     let variable = lane.variable;
+    let calls = variable.inlined.iter().map(|call| (printable(&shortened(&call.callee)), call.line));
     json!({
         "name": printable(&variable.name),
         "line": variable.line,
         "isParameter": variable.is_parameter,
-        "inlined": variable.inlined.iter().map(|call| (printable(&shortened(&call.callee)), call.line)).collect::<Vec<_>>(),
+        "inlined": calls.collect::<Vec<_>>(),
         "percent": Totals::of([lane]).percent(),
         "spans": spans.collect::<Vec<_>>(),
     })

@@ -47,8 +47,8 @@ impl Query<'_> {
         Ok(found)
     }
 
-    /// Looks for a variable in any function, or for a function that lives on only in its callers. Locating all variables
-    /// takes a fraction of the time of explaining them.
+    /// Looks for a variable in any function, or for a function that lives on only in its callers. Locating all
+    /// variables takes a fraction of the time of explaining them.
     fn search(self, input: &[u8], options: &Options) -> Result<Vec<Explanation>, Failure> {
         let mut locating = options.clone();
         (locating.emit, locating.locations) = (Emit::Nothing, true);

@@ -10,9 +10,15 @@ use crate::{TARGETS, each, error, items, json, printed};
 const CXX: &str = "
 int source(); void sink(int);
 namespace shapes {
-struct Circle { int area(int scale) const; int area(double) const; static int halve(int whole) { sink(whole); return whole / 2; } };
+struct Circle {
+    int area(int scale) const;
+    int area(double) const;
+    static int halve(int whole) { sink(whole); return whole / 2; }
+};
 struct Square { static int halve(int side) { sink(side); return side >> 1; } };
-int Circle::area(int scale) const { int radius = source(); sink(radius); sink(0); return halve(scale) + Square::halve(source()); }
+int Circle::area(int scale) const {
+    int radius = source(); sink(radius); sink(0); return halve(scale) + Square::halve(source());
+}
 int Circle::area(double) const { return 0; }
 }";
 

@@ -1,5 +1,5 @@
-//! `limpid explain` as a user runs it. `cargo xtask explain` compares it with the DWARF, and `cargo xtask page` tries its
-//! page in a browser.
+//! `limpid explain` as a user runs it. `cargo xtask explain` compares it with the DWARF, and `cargo xtask page` tries
+//! its page in a browser.
 
 mod causes;
 mod forms;

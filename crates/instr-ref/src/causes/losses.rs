@@ -33,6 +33,20 @@ struct Writers {
     slots: HashMap<FrameIndex, InstructionId>,
 }
 
+/// The search for one variable's blame, and what its result depends on.
+pub struct Inquiry {
+    is_inlined: bool,
+    lookups: u32,
+    pub values: Vec<VReg>,
+    pub depends_on_epilogue: bool,
+}
+
+impl Inquiry {
+    pub fn new(is_inlined: bool) -> Inquiry {
+        Inquiry { is_inlined, lookups: 0, values: Vec::new(), depends_on_epilogue: false }
+    }
+}
+
 pub struct Losses<'a> {
     layout: &'a Layout<'a>,
     recipes: Recipes,
@@ -47,6 +61,8 @@ pub struct Losses<'a> {
     /// The instruction that has released the frame, in this block.
     epilogue: Option<InstructionId>,
     moved: Vec<VReg>,
+    /// `current` and `state` as they were when changes were last listed.
+    listed: (Map, State),
 }
 
 impl<'a> Losses<'a> {
@@ -70,6 +86,7 @@ impl<'a> Losses<'a> {
             state: State::default(),
             epilogue: None,
             moved: Vec::new(),
+            listed: (Map::EMPTY, State::default()),
         }
     }
 
@@ -172,39 +189,57 @@ impl<'a> Losses<'a> {
         self.exits[block] = self.current;
     }
 
+    /// Tells of each value whose places or loss differ from the last call's.
+    pub fn for_each_change(&mut self, mut visit: impl FnMut(VReg)) {
+        self.maps.freeze();
+        self.contents.freeze();
+        let (losses, state) = std::mem::replace(&mut self.listed, (self.current, self.state));
+        self.maps.for_each_difference(losses, self.current, |value, _, _| visit(VReg::new(value as usize)));
+        for register in state.registers.differences(&self.state.registers).iter() {
+            [state.registers[register], self.state.registers[register]].into_iter().flatten().for_each(&mut visit);
+        }
+        self.contents.for_each_moved_slot_value(&state, &self.state, visit);
+    }
+
     /// Why an expression gives no location here.
-    pub fn blame(&self, expression: &[Step], is_inlined: bool) -> Blame {
-        let blame_at = |depth: u32| {
-            let Time(time) = self.time_of(expression, depth, is_inlined, &mut 0);
+    pub fn blame(&self, expression: &[Step], inquiry: &mut Inquiry) -> Blame {
+        let blame_at = |depth: u32, inquiry: &mut Inquiry| {
+            inquiry.lookups = 0;
+            let Time(time) = self.time_of(expression, depth, inquiry);
             self.blames.get(time as usize).copied()
         };
+        if let Some(blame) = blame_at(DEEPEST_RECIPE, inquiry) {
+            return blame;
+        }
+        inquiry.depends_on_epilogue = true;
         let in_epilogue = || {
             let culprit = Some(self.layout.addresses.instructions[self.epilogue?].start);
             Some(Blame { cause: Cause::Epilogue, culprit })
         };
         // If a recipe has all its operands, it reads the released frame or is beyond the resolver's limits.
-        blame_at(DEEPEST_RECIPE).or_else(in_epilogue).or_else(|| blame_at(0)).unwrap_or(Cause::Inexpressible.into())
+        in_epilogue().or_else(|| blame_at(0, inquiry)).unwrap_or(Cause::Inexpressible.into())
     }
 
     /// An expression lasts until its first operand is lost, and a value until its last recipe is.
-    fn time_of(&self, expression: &[Step], depth: u32, is_inlined: bool, lookups: &mut u32) -> Time {
+    fn time_of(&self, expression: &[Step], depth: u32, inquiry: &mut Inquiry) -> Time {
         let mut earliest = Time::STILL_HELD;
         for &step in expression {
             let Step::Value(value) = step else { continue };
+            inquiry.values.push(value);
             let has_entry_value =
-                depth > 0 && !is_inlined && self.recipes.arguments.iter().any(|argument| argument.1 == value);
+                depth > 0 && !inquiry.is_inlined && self.recipes.arguments.iter().any(|argument| argument.1 == value);
             if self.recipes.constant(value).is_some() || has_entry_value || self.is_held(&self.state, value) {
                 continue;
             }
             let mut latest = Time(self.maps.get(self.current, value.index() as u32));
             let is_real = value.index() < self.layout.function.values.len();
             for recipe in if is_real && depth > 0 { &self.expressions[value] } else { &[][..] } {
-                *lookups += 1;
-                if *lookups > MOST_LOOKUPS {
+                inquiry.lookups += 1;
+                if inquiry.lookups > MOST_LOOKUPS {
                     break;
                 }
                 let steps = recipe.of(&self.layout.function.debug.steps);
-                latest = latest.max(self.time_of(steps, depth - 1, is_inlined, lookups));
+                latest = latest.max(self.time_of(steps, depth - 1, inquiry));
             }
             earliest = earliest.min(latest);
             if earliest == Time::NEVER_HELD {

@@ -4,8 +4,10 @@
 //! two questions through the same solutions: a variable either has no value, and `unbound` says why, or its value is
 //! nowhere, and `losses` says what took it.
 //!
-//! Blocks are visited once, in reverse postorder. A blame is therefore true of some path from the entry that repeats
-//! no block, except that a value which does not survive a loop is blamed on the loop's instruction that takes it.
+//! Blames flow through the blocks once, in reverse postorder. One is therefore true of some path from the entry that
+//! repeats no block, except that a value which does not survive a loop is blamed on the loop's instruction that takes
+//! it. A second visit, in order of address, reads them off. At each block it asks again only about the variables for
+//! which something differs from the block before, so a gap costs nothing for the blocks that it merely spans.
 
 mod losses;
 mod records;
@@ -19,9 +21,9 @@ use limpid_ir::metadata::Key as Field;
 use limpid_ir::{Function, IndexVec, Module};
 use limpid_machine::debug::{MachineRecord, Variable, VariableId};
 use limpid_machine::passes::Addresses;
-use limpid_machine::{MachineBlock, MachineFunction};
+use limpid_machine::{MachineBlock, MachineFunction, VReg};
 
-use self::losses::Losses;
+use self::losses::{Inquiry, Losses};
 use self::records::Records;
 use self::unbound::Unbound;
 use crate::Analysis;
@@ -104,6 +106,12 @@ struct Search<'a> {
     /// Each variable's index in `gaps` and `turns`.
     indices: IndexVec<VariableId, Option<usize>>,
     turns: Vec<Vec<Turn>>,
+    /// The gaps that are yet to begin, the next one last.
+    starts: Vec<(u32, VariableId)>,
+    /// The variables whose last blame may not hold at the start of the next block, whatever differs there.
+    unsettled: Vec<VariableId>,
+    /// For each value, the variables whose last blame depends on what became of it.
+    watchers: HashMap<VReg, Vec<VariableId>>,
 }
 
 impl Analysis {
@@ -123,15 +131,21 @@ impl Analysis {
             gaps,
             indices: self.located_indices(subject),
             turns,
+            starts: Vec::new(),
+            unsettled: Vec::new(),
+            watchers: HashMap::new(),
         };
-        let questions = search.questions(&layout);
-        let mut has_code = IndexVec::filled(function.blocks.len(), false);
-        function.layout.iter().for_each(|&block| has_code[block] = true);
         for &block in &layout.graph.reverse_postorder {
-            search.visit(&layout, block, &questions, has_code[block]);
+            search.visit(&layout, block, false);
+            search.unbound.leave(block);
+            search.losses.leave(block);
         }
-        for turns in &mut search.turns {
-            turns.sort_by_key(|turn| turn.address);
+        for (variable, index) in search.indices.entries() {
+            search.starts.extend(index.iter().flat_map(|&index| &gaps[index]).map(|gap| (gap.start, variable)));
+        }
+        search.starts.sort_unstable_by(|left, right| right.cmp(left));
+        for &block in function.layout.iter().filter(|&&block| layout.graph.is_reachable(block)) {
+            search.visit(&layout, block, true);
         }
         search.turns
     }
@@ -152,53 +166,46 @@ fn has_references(function: &MachineFunction) -> bool {
 }
 
 impl Search<'_> {
-    /// Where a gap begins, or goes on into a block. It can otherwise change its cause only at a record.
-    fn questions(&self, layout: &Layout) -> Vec<(u32, VariableId)> {
-        let mut starts: Vec<u32> = layout.function.layout.iter().filter_map(|&block| layout.start(block)).collect();
-        starts.sort_unstable();
-        starts.dedup();
-        let mut questions = Vec::new();
-        for (variable, index) in self.indices.entries() {
-            for gap in index.iter().flat_map(|&index| &self.gaps[index]) {
-                let later = &starts[starts.partition_point(|&start| start <= gap.start)..];
-                let addresses = later.iter().copied().take_while(|&start| start < gap.end).chain([gap.start]);
-                questions.extend(addresses.map(|address| (address, variable)));
-            }
-        }
-        questions.sort_unstable();
-        questions
-    }
-
-    fn visit(&mut self, layout: &Layout, block: MachineBlock, questions: &[(u32, VariableId)], has_code: bool) {
+    /// A blame can change where a gap begins, at a record, and at the start of a block.
+    fn visit(&mut self, layout: &Layout, block: MachineBlock, is_asking: bool) {
         let function = layout.function;
         self.unbound.enter(block);
         self.losses.enter(block);
         let mut records = function.debug.records_in(function.blocks[block].positions).peekable();
-        let mut assigned = Vec::new();
+        let (mut asked, mut is_first) = (Vec::new(), true);
         for id in function.instruction_ids(block) {
             let position = function.instructions[id].position;
             while let Some(record) = records.next_if(|&record| function.debug.records[record].position <= position) {
-                assigned.extend(self.unbound.apply(record));
+                asked.extend(self.unbound.apply(record));
             }
-            let range = if has_code { layout.addresses.instructions[id].clone() } else { 0..0 };
-            let between = |start: u32, end: u32| {
-                let rest = &questions[questions.partition_point(|question| question.0 < start)..];
-                rest.iter().take_while(move |question| question.0 < end)
-            };
+            let range = if is_asking { layout.addresses.instructions[id].clone() } else { 0..0 };
             self.losses.approach(id);
             if !range.is_empty() {
-                assigned.extend(between(range.start, range.start + 1).map(|question| question.1));
-                assigned.drain(..).for_each(|variable| self.answer(function, variable, range.start));
+                if std::mem::take(&mut is_first) {
+                    self.changed_variables().into_iter().for_each(|each| self.answer(function, each, range.start));
+                }
+                asked.extend(std::iter::from_fn(|| Some(self.starts.pop_if(|start| start.0 <= range.start)?.1)));
+                asked.iter().for_each(|&variable| self.answer(function, variable, range.start));
+                self.unsettled.append(&mut asked);
             }
             self.losses.begin(id);
-            for &(address, variable) in between(range.start + 1, range.end) {
+            while let Some((address, variable)) = self.starts.pop_if(|start| start.0 < range.end) {
                 self.answer(function, variable, address);
+                self.unsettled.push(variable);
             }
             self.losses.complete(id);
         }
         records.for_each(|record| _ = self.unbound.apply(record));
-        self.unbound.leave(block);
-        self.losses.leave(block);
+    }
+
+    /// Those whose blame at this block's first instruction may not be the last that they were given.
+    fn changed_variables(&mut self) -> Vec<VariableId> {
+        let mut variables = std::mem::take(&mut self.unsettled);
+        self.unbound.for_each_change(|variable| variables.push(variable));
+        self.losses.for_each_change(|value| variables.extend(self.watchers.remove(&value).into_iter().flatten()));
+        variables.sort_unstable();
+        variables.dedup();
+        variables
     }
 
     fn answer(&mut self, function: &MachineFunction, variable: VariableId, address: u32) {
@@ -207,11 +214,13 @@ impl Search<'_> {
         if gaps.get(gaps.partition_point(|gap| gap.end <= address)).is_none_or(|gap| address < gap.start) {
             return;
         }
-        let is_inlined = function.debug.variables[variable].inlined_at.is_some();
+        let mut inquiry = Inquiry::new(function.debug.variables[variable].inlined_at.is_some());
         let blames = self.unbound.fragments(variable).map(|fragment| match fragment {
-            Ok(expression) => self.losses.blame(expression, is_inlined),
+            Ok(expression) => self.losses.blame(expression, &mut inquiry),
             Err(blame) => blame,
         });
         self.turns[index].extend(blames.max().map(|blame| Turn { address, blame }));
+        self.unsettled.extend(inquiry.depends_on_epilogue.then_some(variable));
+        inquiry.values.into_iter().for_each(|value| self.watchers.entry(value).or_default().push(variable));
     }
 }

@@ -26,6 +26,8 @@ pub struct Unbound<'a> {
     /// The bindings on entry to the block, and what its records have changed so far.
     entry: Map,
     changed: HashMap<Key, Option<Binding>>,
+    /// `current` and `entry` as they were when changes were last listed.
+    listed: (Map, Map),
 }
 
 impl<'a> Unbound<'a> {
@@ -42,6 +44,7 @@ impl<'a> Unbound<'a> {
             current: Map::EMPTY,
             entry: Map::EMPTY,
             changed: HashMap::new(),
+            listed: (Map::EMPTY, Map::EMPTY),
         }
     }
 
@@ -98,6 +101,15 @@ impl<'a> Unbound<'a> {
     pub fn leave(&mut self, block: MachineBlock) {
         self.maps.freeze();
         self.exits[block] = self.current;
+    }
+
+    /// Tells of each variable whose blames, or whose bindings on entry to the block, differ from the last call's.
+    pub fn for_each_change(&mut self, mut visit: impl FnMut(VariableId)) {
+        self.maps.freeze();
+        let (blames, entry) = std::mem::replace(&mut self.listed, (self.current, self.entry));
+        let mut visit_key = |key: u32, _, _| visit(self.bindings.keys[Key::new(key as usize)].0);
+        self.maps.for_each_difference(blames, self.current, &mut visit_key);
+        self.bindings.maps.for_each_difference(entry, self.entry, visit_key);
     }
 
     /// For each fragment of the variable, its expression or why it has none.

@@ -53,7 +53,7 @@ pub fn compare(plain: &mut Found, kept: &Found) {
             let own = &plain_positions[plain.explanation.instructions_in(&gap.addresses)];
             gap.keeping = if own.iter().all(|position| lost.contains(position) || released.contains(position)) {
                 Keeping::Leaves
-            } else if own.iter().any(|position| lost.contains(position)) {
+            } else if !lost.is_empty() && own.iter().any(|position| lost.contains(position)) {
                 Keeping::Narrows
             } else {
                 Keeping::Closes
