@@ -1,9 +1,11 @@
 //! Walks a function backwards and selects what is needed.
 
 use hashbrown::HashMap;
-use limpid_ir::{Block, CastOp, Function, IndexVec, Intrinsic, Kind, List, Module, Result, Type, UnaryOp, Value};
+use limpid_ir::{
+    Block, CastOp, Function, GlobalId, IndexVec, Intrinsic, Kind, List, Module, Result, Type, UnaryOp, Value,
+};
 use limpid_machine::{
-    FrameIndex, MCRegister, MachineBlock, MachineFunction, RegisterClass, RegisterSet, VReg, generic,
+    FrameIndex, MCRegister, MachineBlock, MachineFunction, RegisterClass, RegisterSet, Symbol, VReg, generic,
 };
 
 use crate::blocks::{EdgeArguments, machine_block};
@@ -124,6 +126,14 @@ impl Selection {
     /// The constants that code uses, in no particular order.
     pub fn constants(&self) -> impl Iterator<Item = (VReg, crate::Constant)> {
         self.scratch.constants.iter().map(|(key, &register)| (register, key.1))
+    }
+
+    /// The register that code has for an address in a global, if it has one.
+    pub fn address_register(&self, global: GlobalId, offset: i64) -> Option<VReg> {
+        let (symbol, offset) = (Symbol::Global(global), i32::try_from(offset).ok()?);
+        let key =
+            |binds_locally| (RegisterClass::of(Type::PTR), crate::Constant::Symbol { symbol, offset, binds_locally });
+        [true, false].into_iter().find_map(|binds_locally| self.scratch.constants.get(&key(binds_locally)).copied())
     }
 
     fn reset(&mut self, value_count: usize) {

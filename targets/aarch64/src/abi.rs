@@ -77,7 +77,7 @@ pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assi
         (assignment.general_used, assignment.vector_used) = (ARGUMENT_REGISTERS, ARGUMENT_REGISTERS);
     }
     if is_legal(ty) {
-        return assign_part(Part { ty, offset: 0, source: ty, index: 0 }, assignment);
+        return assign_part(Part { ty, offset: 0, source: ty, index: 0 }, false, assignment);
     }
     let mut parts = SmallVec::<[Part; 8]>::new();
     for_each_part(types, ty, |part| parts.push(part));
@@ -90,7 +90,7 @@ pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assi
         };
         assign_block(&parts, align, assignment);
     } else {
-        parts.into_iter().for_each(|part| assign_part(part, assignment));
+        parts.into_iter().for_each(|part| assign_part(part, true, assignment));
     }
 }
 
@@ -119,7 +119,7 @@ fn assign_block(parts: &[Part], align: Align, assignment: &mut Assignment) {
     }
 }
 
-fn assign_part(part: Part, assignment: &mut Assignment) {
+fn assign_part(part: Part, is_member: bool, assignment: &mut Assignment) {
     let starts_wide_integer = part.index == 0 && part.source.is_integer() && part.source.bits() > 64;
     if starts_wide_integer && (!assignment.is_apple || assignment.general_used == ARGUMENT_REGISTERS - 1) {
         assignment.general_used = assignment.general_used.next_multiple_of(2);
@@ -128,7 +128,9 @@ fn assign_part(part: Part, assignment: &mut Assignment) {
         let ty = stack_type(part);
         let least = match part.source {
             _ if !assignment.is_apple || assignment.is_past_named => SLOT,
-            Type::I1 | Type::I8 | Type::I16 | Type::HALF | Type::BFLOAT => Align::BYTE,
+            Type::HALF | Type::BFLOAT => Align::BYTE,
+            // LLVM widens any other narrow integer before it looks for a place.
+            Type::I1 | Type::I8 | Type::I16 if !is_member => Align::BYTE,
             _ => Align::of(4),
         };
         let size = Align::of(ty.bits().div_ceil(8).into()).max(least);

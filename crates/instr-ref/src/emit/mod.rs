@@ -367,7 +367,7 @@ impl Emitter<'_> {
                 }
                 Constant::Frame(slot, offset) => (Step::Frame(slot), offset),
                 Constant::Symbol { symbol: Symbol::Global(global), offset, .. }
-                    if self.module.globals[global].is_defined() =>
+                    if self.module.globals[global].is_defined() && !self.module.triple.is_apple() =>
                 {
                     (Step::Global(global), offset)
                 }

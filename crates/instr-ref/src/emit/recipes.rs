@@ -74,6 +74,10 @@ impl Emitter<'_> {
         match values.kind(value) {
             _ if let Some(slot) = self.selection.slots[value] => steps.push(Step::Frame(slot)),
             Kind::Bits(bits) => steps.push(Step::Constant(bits)),
+            // dsymutil copies a location list without relocating it, so only the code's own copies can be used.
+            Kind::Global(global, offset) if self.module.triple.is_apple() => {
+                steps.push(Step::Value(self.selection.address_register(global, offset)?))
+            }
             // A reference to what only another object defines could be the only one, and break the link.
             Kind::Global(global, offset)
                 if self.module.globals[global].is_defined() && self.module.globals[global].thread_local.is_none() =>
