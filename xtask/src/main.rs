@@ -1,5 +1,6 @@
 //! Limpid's development commands. They drive the `limpid` binary from outside, as they would any other backend.
 
+mod apple;
 mod backend;
 mod bench;
 mod cache;
@@ -49,6 +50,13 @@ enum Task {
     Projects {
         #[command(flatten)]
         options: projects::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Link Mach-O objects, run them under a loader, and compare their conventions with llc's
+    Apple {
+        #[command(flatten)]
+        options: apple::Options,
         #[command(flatten)]
         backend: BackendOptions,
     },
@@ -116,6 +124,10 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Programs { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::Sources])?;
             programs::check::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Apple { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Sources, Purpose::IntegrationTests])?;
+            apple::run(&options, &backend.prepare()?, &tally)?;
         }
         Task::Projects { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::Sources, Purpose::Projects])?;

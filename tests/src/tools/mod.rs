@@ -1,5 +1,6 @@
 //! Tests that link, run and debug what Limpid writes. They need an x86-64 Linux host, and run AArch64 code in qemu.
 
+mod apple;
 mod assembly;
 mod bitcode;
 mod builder;

@@ -1,6 +1,6 @@
 //! `cargo xtask differential`: random programs behave the same through the backend as through another compiler.
 
-mod signatures;
+pub mod signatures;
 
 use std::fs;
 use std::path::{Path, PathBuf};

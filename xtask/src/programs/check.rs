@@ -54,11 +54,11 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
     Ok(())
 }
 
-struct Build<'a> {
-    program: &'a Program,
-    backend: &'a Backend,
-    settings: Settings,
-    folder: PathBuf,
+pub struct Build<'a> {
+    pub program: &'a Program,
+    pub backend: &'a Backend,
+    pub settings: Settings,
+    pub folder: PathBuf,
 }
 
 impl Build<'_> {
@@ -68,21 +68,32 @@ impl Build<'_> {
         let modules = tally.require(name("clang makes IR"), self.program.modules(target, level, Encoding::Text))?;
         let objects = modules.par_iter().map(|module| self.backend.object(self.settings, module, &self.folder));
         let objects: Vec<_> = tally.check(name("compiles"), objects.collect())?;
-        let pairs = || modules.par_iter().zip(&objects);
 
         tally.check(name("DWARF verifies"), objects.par_iter().try_for_each(|object| verify_dwarf(object)));
-        let same_code = pairs().try_for_each(|(module, object)| self.same_code_when_stripped(module, object));
-        tally.check(name("same code without debug information"), same_code);
-        if self.backend.has_threads() {
-            let same_object = pairs().try_for_each(|(module, object)| self.same_object_on_threads(module, object));
-            tally.check(name("same object on four threads"), same_object);
-        }
+        self.check_reproducible(&modules, &objects, name, tally);
 
         let executable = self.folder.join(self.program.name);
         tally
             .require(name("links"), self.program.link(target, &objects, Addresses::PositionIndependent, &executable))?;
         tally.check(name("prints the right output"), self.program.check_output(target, &executable, Workload::Short));
         tally.check(name("variables have locations"), enough_coverage(&executable, level))
+    }
+
+    /// Neither debug information nor threads may change the code.
+    pub fn check_reproducible(
+        &self,
+        modules: &[PathBuf],
+        objects: &[PathBuf],
+        name: impl Fn(&str) -> String,
+        tally: &Tally,
+    ) {
+        let pairs = || modules.par_iter().zip(objects);
+        let same_code = pairs().try_for_each(|(module, object)| self.same_code_when_stripped(module, object));
+        tally.check(name("same code without debug information"), same_code);
+        if self.backend.has_threads() {
+            let same_object = pairs().try_for_each(|(module, object)| self.same_object_on_threads(module, object));
+            tally.check(name("same object on four threads"), same_object);
+        }
     }
 
     fn same_code_when_stripped(&self, module: &Path, object: &Path) -> Result<()> {

@@ -6,6 +6,7 @@ mod table;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
@@ -137,9 +138,19 @@ impl Program {
         if self.language == Language::Rust {
             return Ok(vec![self.rust_module(level, encoding)?]);
         }
+        self.modules_by(|| target.clang(), level, encoding)
+    }
+
+    /// The same for a program in C or C++, by a clang that has been told its target.
+    pub fn modules_by(
+        &self,
+        clang: impl Fn() -> Command + Sync,
+        level: Level,
+        encoding: Encoding,
+    ) -> Result<Vec<PathBuf>> {
         let flags = self.flags()?;
         let compile = |source: &PathBuf| {
-            let mut clang = target.clang();
+            let mut clang = clang();
             clang.args(["-g", "-fdebug-compilation-dir=."]).arg(level.flag()).args(encoding.clang_flags());
             clang.args(&flags).arg(source);
             // The folder's name stands for the headers in it, since what has been fetched never changes.
@@ -194,14 +205,17 @@ impl Program {
 
     /// Fails unless `executable` prints what llc's build prints.
     pub fn check_output(&self, target: Target, executable: &Path, workload: Workload) -> Result<()> {
+        compare_output(&self.output(target, executable, workload)?, &self.expected_output(target, workload)?)
+    }
+
+    pub fn expected_output(&self, target: Target, workload: Workload) -> Result<String> {
         let folder = TempDir::new()?;
         let objects = self.reference_objects(target, folder.path())?;
-        let expected = Key::with_tools("output").bytes(self.argument(workload)).files(&objects)?.text(|| {
+        Key::with_tools("output").bytes(self.argument(workload)).files(&objects)?.text(|| {
             let reference = folder.path().join(self.name);
             self.link(target, &objects, Addresses::PositionIndependent, &reference)?;
             self.output(target, &reference, workload).context("llc's build fails")
-        })?;
-        compare_output(&self.output(target, executable, workload)?, &expected)
+        })
     }
 }
 
