@@ -33,7 +33,7 @@ fn going_on_from_mir_gives_the_same_object() {
         assert_resumes("funclet", case("entry-value-declare").as_bytes(), &options, &passes);
     }
     for (target, level) in configurations() {
-        for (name, ir) in modules() {
+        for (name, ir) in modules().chain([("async-coro", case("async-coro"))]) {
             assert_resumes(name, ir.as_bytes(), &target.options(level), &passes);
         }
         let mut options = target.options(level);

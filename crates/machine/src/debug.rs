@@ -183,13 +183,14 @@ pub struct Recipe {
     pub expression: List,
 }
 
-/// When a variable is described by an argument's entry value. Without a rule, that is the last resort.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryRule {
-    Never,
-    /// Once the function has released its frame.
-    InEpilogue,
-    Always,
+spelled_enum! {
+    /// When a variable is described by an argument's entry value. Without a rule, that is the last resort.
+    pub enum EntryRule {
+        Never = b"never",
+        /// Once the function has released its frame.
+        InEpilogue = b"in-epilogue",
+        Always = b"always",
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -277,7 +277,10 @@ pub fn display_module<'a>(module: &'a Module, bodies: &'a [Function]) -> impl Di
             .try_for_each(|comdat| writeln!(out, "${} = comdat {}", identifier(&comdat.name), comdat.kind))?;
         let bodies: hashbrown::HashMap<_, _> = bodies.iter().map(|body| (body.id, body)).collect();
         let mut globals: Vec<_> = module.globals.entries().collect();
-        globals.sort_by_key(|(_, global)| global.offset);
+        // A coroutine's parts follow it. Beside MIR they keep their own order, which is that of the object's symbols.
+        if !bodies.is_empty() {
+            globals.sort_by_key(|(_, global)| global.offset);
+        }
         globals.into_iter().try_for_each(|(id, _)| write_global(out, module, id, bodies.get(&id).copied()))?;
         node::write_all(out, &module.metadata)
     })

@@ -8,7 +8,7 @@ use limpid_ir::{Align, Id, IndexVec};
 use super::print::{Printer, block_name, global_name};
 use super::settings::{self, SIGNINGS, Setting};
 use crate::assembly::Argument;
-use crate::debug::{MachineRecord, Step, VariableAddress};
+use crate::debug::{DebugInfo, MachineRecord, Step, VariableAddress};
 use crate::{Clause, MachineBlock, MachineFunction, Operand, RegisterClass, VReg};
 
 /// What the rest of the text says about a value.
@@ -169,9 +169,12 @@ impl Printer<'_> {
     }
 
     fn write_variables(self, out: &mut fmt::Formatter) -> fmt::Result {
-        let debug = &self.function.debug;
-        write_list(out, "variables", debug.variables.ids().map(|id| self.variable(id, None).to_string()))?;
-        debug.variable_info.iter().try_for_each(|info| {
+        let DebugInfo { variables, variable_info, entry_rules, records: _, recipes: _, steps: _ } =
+            &self.function.debug;
+        write_list(out, "variables", variables.ids().map(|id| self.variable(id, None).to_string()))?;
+        let rules = entry_rules.iter().map(|&(id, rule)| format!("{} {rule}", self.variable(id, None)));
+        write_list(out, "entry-rules", rules)?;
+        variable_info.iter().try_for_each(|info| {
             let address = match info.address {
                 VariableAddress::StackSlot(slot) => format!("stack-slot frame.{}", slot.index()),
                 VariableAddress::EntryValue(register) => format!("entry-value {}", self.register(register, 8)),

@@ -4,7 +4,7 @@ use limpid_ir::{Error, List, Result, limits};
 
 use super::Parser;
 use crate::assembly::{Argument, Statement, StatementCode};
-use crate::debug::Recipe;
+use crate::debug::{EntryRule, Recipe};
 use crate::text::settings::{self, SIGNINGS, Setting};
 use crate::{Clause, FrameObject, FrameObjectKind, RegisterSet, Role};
 
@@ -37,6 +37,10 @@ impl Parser<'_> {
             self.rest_of_line(|parser| parser.expect("%").and_then(|()| parser.value_operand(Role::Def)))?;
         } else if self.keyword("variables") {
             self.rest_of_line(Self::variable)?;
+        } else if self.keyword("entry-rules") {
+            let rule = |word: &str| EntryRule::from_spelling(word.as_bytes());
+            let rules = self.rest_of_line(|parser| Ok((parser.variable()?, parser.require("a rule", rule)?)))?;
+            self.function.debug.entry_rules.extend(rules);
         } else if self.keyword("variable") {
             self.variable_address()?;
         } else if self.keyword("constant") {
