@@ -38,14 +38,12 @@ impl Flow {
             return;
         }
         let (graph, dominators) = (&self.graph, Dominators::new(&self.graph));
-        let (mut originals, mut edges) = (hashbrown::HashMap::new(), Vec::new());
+        let mut edges = Vec::new();
         for (block, data) in function.blocks.entries().filter(|&(block, _)| graph.is_reachable(block)) {
-            let original = *originals.entry(data.positions).or_insert(block);
             let onward = std::iter::successors(Some(block), |&block| graph.successors[block].first().copied());
-            if original != block
-                && !data.positions.is_empty()
+            if let Some(original) = data.copy_of
                 && let Some(hub) = onward.take(LONGEST_DISPATCH + 1).find(is_hub)
-                && let from = graph.predecessors[original][0]
+                && let Some(&from) = graph.predecessors[original].first()
                 && !dominators.dominates(hub, from)
             {
                 edges.push((from, block));

@@ -37,6 +37,8 @@ pub struct MachineBlockData {
     pub is_aligned: bool,
     /// Set by layout on a block without code, which branches skip. It stays in the graph for its records' sake.
     pub forwards_to: Option<MachineBlock>,
+    /// The block that it was cloned from, whose values it defines again.
+    pub copy_of: Option<MachineBlock>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -238,6 +240,7 @@ impl MachineFunction {
     /// this is for allocated code only.
     pub fn clone_block(&mut self, block: MachineBlock) -> MachineBlock {
         let mut data = self.blocks[block];
+        data.copy_of.get_or_insert(block);
         let (instructions, successors) = (self.instructions.len(), self.successors.len());
         self.instructions.extend_from_within(data.instructions.range());
         self.successors.extend_from_within(data.successors.range());

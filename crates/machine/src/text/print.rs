@@ -70,6 +70,7 @@ impl Printer<'_> {
         let mut data = function.blocks[block];
         write!(out, "{}({})", block_name(block), self.operands(function.parameters(block)))?;
         settings::of_block(&mut data).iter().filter(|row| *row.1).try_for_each(|row| write!(out, " {}", row.0))?;
+        data.copy_of.map_or(Ok(()), |original| write!(out, " copy-of {}", block_name(original)))?;
         data.forwards_to.map_or(Ok(()), |next| write!(out, " forwards-to {}", block_name(next)))?;
         let successors =
             function.successors(block).iter().map(|edge| format!("bb.{}({})", edge.block.index(), edge.weight));

@@ -54,6 +54,7 @@ pub fn of_block(block: &mut MachineBlockData) -> [(&'static str, &mut bool); 4] 
         successors: _,
         positions: _,
         forwards_to: _,
+        copy_of: _,
         is_edge,
         has_known_weights,
         has_frame,

@@ -22,6 +22,8 @@ impl Parser<'_> {
         while !self.accept(":") {
             if self.keyword("forwards-to") {
                 data.forwards_to = Some(self.target()?);
+            } else if self.keyword("copy-of") {
+                data.copy_of = Some(self.block()?);
             } else {
                 let mut flags = settings::of_block(&mut data).into_iter();
                 *self.require("':'", |word| flags.find(|row| row.0 == word))?.1 = true;
@@ -153,7 +155,7 @@ impl Parser<'_> {
 
     pub fn label(&mut self) -> Result<Label> {
         let names = self.names;
-        self.require("a label of the module", |word| names.labels.get(&word.parse().ok()?).copied())
+        self.require("a label of the module", |word| names.labels.get(&word.parse::<usize>().ok()?).copied())
     }
 
     /// Its index among the function's.

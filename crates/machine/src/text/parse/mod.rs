@@ -5,9 +5,9 @@ mod debug;
 mod tables;
 mod words;
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use hashbrown::HashMap;
 use limpid_ir::{Error, GlobalId, Id, IndexVec, Label, Module, NodeId, Result, SourceOffset};
 
 use super::print::global_name;
