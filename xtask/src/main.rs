@@ -7,6 +7,7 @@ mod cache;
 mod differential;
 mod elf;
 mod explain;
+mod fuzz;
 mod install;
 mod judge;
 mod packages;
@@ -100,6 +101,13 @@ enum Task {
         #[command(flatten)]
         backend: BackendOptions,
     },
+    /// Run random IR that C does not produce beside llc's build
+    Fuzz {
+        #[command(flatten)]
+        options: fuzz::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
 }
 
 fn main() -> ExitCode {
@@ -152,6 +160,10 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Differential { options, backend } => {
             packages::install(&[Purpose::Building, Purpose::RandomPrograms])?;
             differential::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Fuzz { options, backend } => {
+            packages::install(&[Purpose::Building])?;
+            fuzz::run(&options, &backend.prepare()?, &tally)?;
         }
     }
     Ok(tally.finish())

@@ -11,7 +11,7 @@ use crate::judge::{self, Debugger, Subject};
 use crate::tally::Tally;
 use crate::toolchain::Level;
 use crate::workspace::cargo;
-use crate::{differential, explain, programs};
+use crate::{differential, explain, fuzz, programs};
 
 pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
     tally.require("cargo test", cargo_test(tally));
@@ -32,6 +32,7 @@ pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
         tally.require("explain", explain::run(&explain::Options::quick()?, &backend, tally));
     }
     tally.require("differential", differential::run(&differential::Options::everything(1..=4), &backend, tally));
+    tally.require("fuzz", fuzz::run(&fuzz::Options::everything(1..=3), &backend, tally));
     Ok(())
 }
 
