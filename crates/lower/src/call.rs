@@ -95,9 +95,10 @@ impl Lowering<'_> {
             return Err(Error::new("a 'nocf_check' call is not supported"));
         }
         let ty = self.ty(call.value);
-        let result_slot = call
-            .is_demoted
-            .then(|| self.machine.frame.add(FrameObjectKind::Local, types.size(ty), types.align(ty).min(STACK_ALIGN)));
+        // Each part is read as a whole register, which may reach beyond the result.
+        let result_slot = call.is_demoted.then(|| {
+            self.machine.frame.add(FrameObjectKind::Local, types.size(ty) + 15, types.align(ty).min(STACK_ALIGN))
+        });
         let hidden_pointer = result_slot.map(|slot| self.constant(Type::PTR, Constant::Frame(slot, 0)));
         let uses = self.pass_arguments(call, hidden_pointer, None)?;
         let callee = self.callee(self.values[call.operands][0], false);
@@ -181,8 +182,9 @@ impl Lowering<'_> {
         if let Some(slot) = result_slot {
             let mut index = 0;
             return limpid_transform::for_each_part(&self.module.types, self.ty(call.value), |part| {
-                let (result, ty) = (self.part(call.value, index), self.memory_type(&part));
-                let load = self.target.load(self, result, ty, Address::new(slot, part.offset as i32));
+                let offset = self.memory_type(&part).map_or(0, |_| part.result_offset());
+                let result = self.part(call.value, index);
+                let load = self.target.load(self, result, part.ty, Address::new(slot, offset as i32));
                 self.push(load);
                 index += 1;
             });

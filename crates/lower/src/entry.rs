@@ -235,22 +235,18 @@ impl Lowering<'_> {
         (result, Type::I32)
     }
 
-    /// The type as which one part of a result goes through memory. It must not reach beyond what it is part of.
-    pub(crate) fn memory_type(&mut self, part: &limpid_transform::Part) -> Type {
+    /// The type as which one part of a result goes through memory, if it does. It must not reach beyond what it is
+    /// part of. Legalisation has put a vector of one byte in an `i8`.
+    pub(crate) fn memory_type(&self, part: &limpid_transform::Part) -> Option<Type> {
         let (types, size) = (&self.module.types, self.module.types.store_size(part.ty));
-        let room = types.size(part.source).saturating_sub(u64::from(part.index) * size);
-        let has_own_lanes = !part.source.is_vector() || part.source.element_bits() == part.ty.element_bits();
-        match (has_own_lanes, part.ty.is_vector(), room) {
-            (true, ..) if room >= size => return part.ty,
-            (true, true, 8) => return Type::F64,
-            (true, true, 4) => return Type::F32,
-            (true, true, 2) => return Type::HALF,
-            _ => {}
+        match types.size(part.source).saturating_sub(u64::from(part.index) * size) {
+            0 => None,
+            room if room >= size => Some(part.ty),
+            1 => Some(Type::I8),
+            2 => Some(Type::HALF),
+            4 => Some(Type::F32),
+            _ => Some(Type::F64),
         }
-        let message =
-            format!("a result that is too large for registers cannot contain a {}", types.display(part.source));
-        self.failure.get_or_insert(limpid_ir::Error::new(message));
-        part.ty
     }
 
     pub(crate) fn select_return(&mut self, result: Option<Value>) {
@@ -262,8 +258,10 @@ impl Lowering<'_> {
             (Some(result), Some(pointer)) if !fits => {
                 let mut index = 0;
                 limpid_transform::for_each_part(&self.module.types, signature.result.ty, |part| {
-                    let (source, ty) = (self.part(result, index), self.memory_type(&part));
-                    self.target.store(self, source, ty, Address::new(pointer, part.offset as i32));
+                    if let Some(ty) = self.memory_type(&part) {
+                        let source = self.part(result, index);
+                        self.target.store(self, source, ty, Address::new(pointer, part.result_offset() as i32));
+                    }
                     index += 1;
                 });
             }

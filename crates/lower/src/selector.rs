@@ -249,6 +249,10 @@ impl Legality for TargetLegality<'_> {
         self.0.long_double()
     }
 
+    fn returns_in_memory(&self, module: &limpid_ir::Module, convention: CallingConvention, ty: Type) -> bool {
+        !self.0.assign_result(&module.types, convention, ty, &mut Assignment::default())
+    }
+
     fn expand_intrinsic(&self, expander: &mut Expander, call: &NamedCall) -> Option<Value> {
         self.0.expand_intrinsic(self.1, expander, call)
     }

@@ -46,7 +46,11 @@ impl Expander<'_> {
     /// What has been [received](Self::receive), in its normal form.
     pub(crate) fn accept(&mut self, received: Value) -> Value {
         let (ty, mut parts) = (self.ty(received), self.parts(received));
-        self.stretch(ty, &mut parts, false);
+        if needs_accepting(&self.module.types, ty) && self.came_through_memory(received) {
+            parts = self.read_images(received);
+        } else {
+            self.stretch(ty, &mut parts, false);
+        }
         let value = self.assemble(ty, &parts);
         self.normalize(value)
     }
@@ -120,10 +124,15 @@ impl Expander<'_> {
             let last =
                 function.instructions(self.builder.block()).last().and_then(|&last| function.values.kind(last).call());
             let is_callees = last.is_some_and(|(_, id)| function.values.calls[id].tail == TailKind::Required);
-            let extends_sign = is_sign_extended(self.module.header(function.id).signature.result.attributes);
+            let signature = &self.module.header(function.id).signature;
+            let (extends_sign, convention) = (is_sign_extended(signature.result.attributes), signature.convention);
             let result = match is_callees {
                 true => {
                     let parts = self.parts(result);
+                    self.pack_as_received(self.ty(result), parts)
+                }
+                false if self.goes_through_memory(convention, self.ty(result)) => {
+                    let parts = self.write_images(result);
                     self.pack_as_received(self.ty(result), parts)
                 }
                 false => self.pack(result, extends_sign),

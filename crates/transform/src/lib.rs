@@ -66,12 +66,13 @@ mod memory;
 mod named;
 mod parts;
 mod pass;
+mod results;
 mod shuffles;
 mod variadic;
 mod vectors;
 mod wide;
 
-use limpid_ir::{FloatFormat, Kind, Type, Value, Values};
+use limpid_ir::{CallingConvention, FloatFormat, Kind, Module, Type, Value, Values};
 
 pub use catalog::{Catalog, Declaration, NamedCall, Parameter};
 pub use expander::{Expander, Parts};
@@ -90,6 +91,11 @@ pub trait Legality {
 
     /// The format whose functions take the suffix `l` in the C library.
     fn long_double(&self) -> FloatFormat;
+
+    /// Whether a result of this type is too large for the registers that return one.
+    fn returns_in_memory(&self, _module: &Module, _convention: CallingConvention, _ty: Type) -> bool {
+        false
+    }
 
     /// Builds what replaces a call of an intrinsic. Gives `None` to leave it to the generic expansions.
     fn expand_intrinsic(&self, _expander: &mut Expander, _call: &NamedCall) -> Option<Value> {
