@@ -18,7 +18,7 @@ pub struct BackendOptions {
     /// Test this instead of Limpid: 'COMMAND {in} -o {out}', with {level} for O0 or O2 and {jobs} for a thread count
     #[arg(long, value_name = "COMMAND")]
     backend: Option<String>,
-    /// Test this build of Limpid instead of making a release build
+    /// Test this build of Limpid instead of making one
     #[arg(long, value_name = "PROGRAM", conflicts_with = "backend")]
     limpid: Option<PathBuf>,
     /// One more argument for the backend, as in --flag=--keep-variables
@@ -27,14 +27,19 @@ pub struct BackendOptions {
 }
 
 impl BackendOptions {
-    /// The chosen backend. Limpid is built first.
+    /// The chosen backend. Limpid is built first, for release.
     pub fn prepare(&self) -> Result<Backend> {
+        self.prepare_with(&["--release", "--package", "limpid-cli"], "release/limpid")
+    }
+
+    /// The same, with these arguments for `cargo build`, which puts Limpid at `binary` in the target directory.
+    pub fn prepare_with(&self, arguments: &[&str], binary: &str) -> Result<Backend> {
         let tool = match &self.backend {
             Some(template) => Backend::from_template(template)?.tool,
             None if let Some(binary) = &self.limpid => Tool::Limpid(std::path::absolute(binary)?),
             None => {
-                cargo().args(["build", "--release", "--package", "limpid-cli"]).show()?;
-                Tool::Limpid(target_directory()?.join("release/limpid"))
+                cargo().arg("build").args(arguments).show()?;
+                Tool::Limpid(target_directory()?.join(binary))
             }
         };
         Ok(Backend { tool, flags: self.flag.clone() })

@@ -13,9 +13,13 @@ use crate::toolchain::Level;
 use crate::workspace::cargo;
 use crate::{differential, explain, fuzz, programs};
 
+const WORKSPACE: &[&str] = &["--workspace", "--features", "limpid-tests/tools,limpid-cli/tools"];
+
 pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
     tally.require("cargo test", cargo_test(tally));
-    let Some(backend) = tally.require("the backend builds", backend.prepare()) else { return Ok(()) };
+    // The tests have made this build already, and it has assertions.
+    let backend = backend.prepare_with(&[&["--tests"], WORKSPACE].concat(), "debug/limpid");
+    let Some(backend) = tally.require("the backend builds", backend) else { return Ok(()) };
     tally.require("programs", programs::check::run(&programs::check::Options::quick(), &backend, tally));
     for options in [
         judge::Options::new(1..=1, Level::O0, Debugger::Gdb),
@@ -40,7 +44,7 @@ pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
 fn cargo_test(tally: &Tally) -> Result<()> {
     let summary = Regex::new(r"^test result: .* (\d+) passed; (\d+) failed")?;
     let mut test = cargo();
-    test.args(["test", "--workspace", "--no-fail-fast", "--features", "limpid-tests/tools,limpid-cli/tools"]);
+    test.args(["test", "--no-fail-fast"]).args(WORKSPACE);
     let mut child = test.stdout(Stdio::piped()).spawn()?;
     let mut failures = 0;
     for line in BufReader::new(child.stdout.take().context("cargo has no output")?).split(b'\n') {
