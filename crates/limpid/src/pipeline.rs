@@ -166,7 +166,7 @@ impl Worker {
         run!(FinalizeSelection, limpid_lower::finalize_selection(machine));
         let mut flow = Flow::new(machine);
         run!(Allocate, self.allocator.run(machine, &flow, optimize));
-        run!(DuplicateTails if optimize, passes::duplicate_tails(machine, &mut flow));
+        run!(DuplicateTails if optimize, passes::duplicate_tails(&module.metadata, machine, &mut flow));
         run!(InsertFrame, passes::insert_frame(machine, target.instructions, &flow, optimize)?);
         run!(Peephole if optimize, target.instructions.peephole(machine));
         run!(LayOutBlocks, passes::lay_out_blocks(machine, &flow, optimize));

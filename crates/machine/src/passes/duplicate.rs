@@ -3,13 +3,15 @@
 //! A copied return lets paths that need no frame stay apart from those that do. A copied indirect branch gets its
 //! own history in the branch predictor.
 
+use limpid_ir::Metadata;
+
 use crate::{Flow, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, Operand, Successor, generic};
 
 pub const LONGEST_DISPATCH: usize = 20;
 const FEWEST_HANDLERS: usize = 8;
 const LONGEST_RETURN: usize = 2;
 
-pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
+pub fn duplicate_tails(metadata: &Metadata, function: &mut MachineFunction, flow: &mut Flow) {
     let block_count = function.blocks.len();
     let is_frameless = frameless_blocks(function, flow);
     for &block in &flow.loops.order {
@@ -35,7 +37,7 @@ pub fn duplicate_tails(function: &mut MachineFunction, flow: &mut Flow) {
             spread(function, flow, &[block], LONGEST_DISPATCH - length);
         }
     }
-    if super::share::share_edges(function, flow) || function.blocks.len() > block_count {
+    if super::share::share_edges(metadata, function, flow) || function.blocks.len() > block_count {
         *flow = Flow::new(function);
     }
 }

@@ -3,7 +3,7 @@
 //! An edge's block holds no debug record, and the copies name the same values, so no variable can get a value from
 //! another path. The shared copies keep their line only if every edge has it.
 
-use limpid_ir::List;
+use limpid_ir::{List, Metadata};
 use smallvec::SmallVec;
 
 use crate::contents::Place;
@@ -13,7 +13,7 @@ use crate::{Flow, MachineBlock, MachineFunction, MachineInstruction, Operand, Su
 const MOST_CANDIDATES: usize = 16;
 
 /// Returns whether the graph has changed.
-pub fn share_edges(function: &mut MachineFunction, flow: &Flow) -> bool {
+pub fn share_edges(metadata: &Metadata, function: &mut MachineFunction, flow: &Flow) -> bool {
     let mut has_changed = false;
     let mut candidates = SmallVec::<[MachineBlock; MOST_CANDIDATES]>::new();
     for &join in flow.loops.order.iter().filter(|&&join| flow.graph.predecessors[join].len() > 1) {
@@ -33,7 +33,7 @@ pub fn share_edges(function: &mut MachineFunction, flow: &Flow) -> bool {
             };
             match candidates.iter().find(is_twin) {
                 Some(&twin) => {
-                    forward(function, edge, twin);
+                    forward(metadata, function, edge, twin);
                     has_changed = true;
                 }
                 None if candidates.len() < MOST_CANDIDATES => candidates.push(edge),
@@ -88,9 +88,11 @@ fn are_same(function: &MachineFunction, first: MachineBlock, second: MachineBloc
 }
 
 /// Leaves `edge` with only a jump to `twin`.
-fn forward(function: &mut MachineFunction, edge: MachineBlock, twin: MachineBlock) {
+fn forward(metadata: &Metadata, function: &mut MachineFunction, edge: MachineBlock, twin: MachineBlock) {
     let jump = MachineInstruction { operands: List::EMPTY, ..*function.terminator(edge) };
-    if function.first_location(edge) != function.first_location(twin) {
+    // In bitcode, equal locations may have different ids.
+    let location = |block| function.first_location(block).map(|id| metadata.location(id));
+    if location(edge) != location(twin) {
         function.instruction_ids(twin).for_each(|id| function.instructions[id].location = None);
     }
     let arrival = split(function, edge).0.first().copied();
