@@ -71,6 +71,7 @@ impl Recipe {
             }
             Self::CTest { definitions } => {
                 build.cmake(definitions)?.read()?;
+                build.emulate_programs()?;
                 let mut ctest = command!("ctest", "--no-tests=error", "--output-on-failure", "--test-dir");
                 let report = ctest.arg(build.folder.join("build")).within(TEST_SECONDS).read()?;
                 Ok(report.lines().find(|line| line.contains("tests passed")).unwrap_or_default().to_owned())
@@ -107,6 +108,22 @@ impl Build<'_> {
         Ok(format!("{} passed", tests.iter().map(|test| goal(test)).collect::<Vec<_>>().join(", ")))
     }
 
+    /// Puts a script in the place of each foreign program, since a test may start it without CMake's emulator.
+    fn emulate_programs(&self) -> Result<()> {
+        if self.target == Target::X86_64 {
+            return Ok(());
+        }
+        let mut find = command!("find", self.folder.join("build"), "-type", "f", "-executable");
+        for program in find.args(["!", "-name", "*.so*", "!", "-name", "*.elf"]).read()?.lines() {
+            if fs::read(program)?.starts_with(b"\x7fELF") {
+                fs::copy(program, format!("{program}.elf"))?;
+                let qemu = self.target.qemu().quoted();
+                fs::write(program, format!("#!/bin/sh\nexec {qemu} -0 \"$0\" \"$0.elf\" \"$@\"\n"))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Configures, and returns the command that builds.
     fn cmake(&self, definitions: &[&str]) -> Result<Command> {
         let (mut configure, folder) = (self.command("cmake"), self.folder.join("build"));
@@ -116,8 +133,6 @@ impl Build<'_> {
         configure.env("CXXFLAGS", "-w");
         if self.target != Target::X86_64 {
             configure.args(["-DCMAKE_SYSTEM_NAME=Linux", &format!("-DCMAKE_SYSTEM_PROCESSOR={}", self.target)]);
-            let emulator = self.target.qemu().quoted().replace(' ', ";");
-            configure.arg(format!("-DCMAKE_CROSSCOMPILING_EMULATOR={emulator}"));
         }
         configure.read()?;
         let mut build = self.command("cmake");
