@@ -87,6 +87,11 @@ fn what_is_not_honoured_gets_a_warning() {
         assert!(ran.errors.starts_with(&format!("limpid: warning: {flag} is ignored")), "{}", ran.errors);
         assert!(ran.is_success && ran.errors.lines().count() == 1 && folder.is_limpids("program"), "{}", ran.errors);
     }
+    folder.write("plain.c", "int f(void) { return 1; }");
+    for target in ["aarch64-linux-gnu", "arm64-apple-macos15", "x86_64-apple-macos15"] {
+        let ran = folder.limpid(&format!("cc --target={target} -O2 -g -c plain.c")).run();
+        assert!(ran.is_success && ran.errors.is_empty(), "{target}: {}", ran.errors);
+    }
     assert!(folder.limpid("cc -S faults.c").run().errors.contains("-S: the assembly is clang's own"));
     assert!(folder.read("faults.s").starts_with(b"\t."));
 }

@@ -82,7 +82,10 @@ pub fn overrides(jobs: &[Job]) -> Vec<&'static str> {
 
 /// The options that stand for a front end's backend flags. Warns of those that have none.
 pub fn options(job: &Job) -> Result<Options> {
-    let is_harmless = |word: &str| HARMLESS.iter().any(|start| word.starts_with(start));
+    // For AArch64 the driver always asks for descriptors of thread-locals, and they are what Limpid uses.
+    let is_x86 = job.values("-triple").any(|triple| triple.to_string_lossy().starts_with("x86_64"));
+    let is_harmless =
+        |word: &str| HARMLESS.iter().any(|start| word.starts_with(start)) || (word == "-enable-tlsdesc" && !is_x86);
     let is_given = |start: &str| job.words().any(|word| word.starts_with(start) && !is_harmless(word));
     if let Some((_, flag)) = REFUSED.iter().find(|(start, _)| is_given(start)) {
         bail!("{flag} is not supported");
