@@ -68,7 +68,7 @@ pub struct Options {
     /// Compare with this instead of llc; written as for --backend
     #[arg(long, value_name = "COMMAND")]
     against: Option<String>,
-    /// Leave the executables, and the objects that are not cached, in this folder
+    /// Leave the executables, the lists of misleading steps, and the objects that are not cached, in this folder
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
 }
@@ -296,13 +296,16 @@ impl Contest<'_> {
         self.program.link(target, &self.program.reference_objects(target, folder)?, Addresses::Fixed, &unoptimised)?;
         let source = Walk::take(&plugin, target, &unoptimised, &argument, Rows::All)?;
         let stepping = self.both(|side| {
-            Ok(Walk::take(&plugin, target, &side.executable(), &argument, Rows::Statements)?.beside(&source))
+            let stepping =
+                Walk::take(&plugin, target, &side.executable(), &argument, Rows::Statements)?.beside(&source);
+            std::fs::write(side.folder.join("steps.txt"), stepping.listing())?;
+            Ok(stepping)
         })?;
         let values = |select: fn(&stepping::Stepping) -> usize| stepping.each_ref().map(|side| select(side) as f64);
         Ok(vec![
             Figure::ratio("lines that take a breakpoint", 0).of(values(|side| side.breakpoint_lines)),
-            Figure::ratio("steps backwards", 0).of(values(|side| side.backward_steps)),
-            Figure::ratio("steps to a line that did not run", 0).of(values(|side| side.false_steps)),
+            Figure::ratio("steps backwards", 0).of(values(|side| side.backward_steps.len())),
+            Figure::ratio("steps to a line that did not run", 0).of(values(|side| side.false_steps.len())),
         ])
     }
 }

@@ -19,9 +19,21 @@ type Line = (String, u64);
 pub struct Stepping {
     pub breakpoint_lines: usize,
     /// Distinct steps to an earlier line of the same function, which the source does not make.
-    pub backward_steps: usize,
+    pub backward_steps: Vec<(Line, Line)>,
     /// Distinct steps to a line that the unoptimised build did not run.
-    pub false_steps: usize,
+    pub false_steps: Vec<(Option<Line>, Line)>,
+}
+
+impl Stepping {
+    /// The misleading steps, one on each line.
+    pub fn listing(&self) -> String {
+        let backward =
+            self.backward_steps.iter().map(|(from, to)| format!("{}:{} goes back to {}\n", from.0, from.1, to.1));
+        let untrue = self.false_steps.iter().map(|(_, to)| format!("{}:{} did not run\n", to.0, to.1));
+        let mut lines: Vec<String> = backward.chain(untrue).collect();
+        lines.sort();
+        lines.concat()
+    }
 }
 
 /// One run of a program, in terms of source lines.
@@ -114,9 +126,15 @@ impl Walk {
             backward_steps: self
                 .steps
                 .iter()
-                .filter(|(from, to)| from.as_ref().is_some_and(|from| is_backward(from, to)))
-                .count(),
-            false_steps: self.steps.iter().filter(|(_, to)| source.lines.contains_key(to) && !ran.contains(to)).count(),
+                .filter_map(|(from, to)| Some((from.clone()?, to.clone())))
+                .filter(|(from, to)| is_backward(from, to))
+                .collect(),
+            false_steps: self
+                .steps
+                .iter()
+                .filter(|(_, to)| source.lines.contains_key(to) && !ran.contains(to))
+                .cloned()
+                .collect(),
         }
     }
 }
@@ -135,8 +153,8 @@ mod tests {
     fn loops_are_not_backward_steps_but_reordered_lines_are() {
         let source = walk(&[1, 2, 3, 4, 5, 6], &[1, 2, 3, 4, 2, 3, 4, 2, 6]);
         let rotated = walk(&[1, 3, 4, 6], &[1, 3, 4, 3, 4, 6]).beside(&source);
-        assert_eq!((rotated.breakpoint_lines, rotated.backward_steps, rotated.false_steps), (4, 0, 0));
+        assert_eq!((rotated.breakpoint_lines, &*rotated.listing()), (4, ""));
         let shuffled = walk(&[1, 2, 3, 4, 5, 6], &[2, 1, 5, 3, 4, 6]).beside(&source);
-        assert_eq!((shuffled.backward_steps, shuffled.false_steps), (2, 1));
+        assert_eq!(shuffled.listing(), "a.c:2 goes back to 1\na.c:5 did not run\na.c:5 goes back to 3\n");
     }
 }
