@@ -18,6 +18,8 @@ pub struct Run {
     /// `None` in the prologue, and in a block that has no location at all.
     pub location: Option<NodeId>,
     starts_block: bool,
+    /// Whether the code before it can run on into it.
+    follows_on: bool,
     has_call: bool,
     is_prologue_end: bool,
     is_epilogue_begin: bool,
@@ -26,7 +28,10 @@ pub struct Run {
 pub fn find_runs(function: &MachineFunction, addresses: &Addresses) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::with_capacity(function.instructions.len() / 2);
     let mut is_in_prologue = true;
+    let mut successors = &[][..];
     for &block in &function.layout {
+        let previous_successors = std::mem::replace(&mut successors, function.successors(block));
+        let is_fallen_into = previous_successors.iter().take(2).any(|edge| function.destination(edge.block) == block);
         let mut location = function.first_location(block).filter(|_| block != MachineBlock::FIRST);
         let mut starts_block = true;
         for id in function.instruction_ids(block).filter(|&id| !addresses.instructions[id].is_empty()) {
@@ -49,6 +54,7 @@ pub fn find_runs(function: &MachineFunction, addresses: &Addresses) -> Vec<Run> 
                     address: addresses.instructions[id].start,
                     location,
                     starts_block,
+                    follows_on: is_fallen_into || !starts_block,
                     has_call,
                     is_prologue_end,
                     is_epilogue_begin,
@@ -141,12 +147,24 @@ fn key_statements(runs: &[Run], locations: &[Location]) -> Vec<bool> {
         }
         block += usize::from(run.starts_block);
     }
-    // Every line with code can be stopped at, in each inlined copy.
-    let line_of = |index: usize| (locations[index].line, locations[index].inlined_at);
-    let mut stoppable: HashSet<_> =
-        (0..runs.len()).filter(|&index| is_statement[index] || runs[index].is_prologue_end).map(line_of).collect();
-    for (index, is_statement) in is_statement.iter_mut().enumerate() {
-        *is_statement = *is_statement || stoppable.insert(line_of(index));
-    }
+    add_missing_lines(runs, locations, &mut is_statement);
     is_statement
+}
+
+/// Lets a debugger stop at each line that has code but no statement, in each inlined copy. Code that comes after a
+/// later line's statement does not count: to stop there would be a step backwards.
+fn add_missing_lines(runs: &[Run], locations: &[Location], is_statement: &mut [bool]) {
+    let line_of = |location: &Location| (location.line, location.inlined_at);
+    let mut stoppable = HashSet::with_capacity(runs.len());
+    let stops = (0..runs.len()).filter(|&index| is_statement[index] || runs[index].is_prologue_end);
+    stoppable.extend(stops.map(|index| line_of(&locations[index])));
+    let mut last_stop: Option<&Location> = None;
+    for ((run, location), is_statement) in runs.iter().zip(locations).zip(is_statement) {
+        last_stop = last_stop.filter(|_| run.follows_on);
+        let is_ahead = last_stop.is_none_or(|last| last.inlined_at != location.inlined_at || last.line < location.line);
+        *is_statement = *is_statement || is_ahead && stoppable.insert(line_of(location));
+        if *is_statement && location.line != 0 {
+            last_stop = Some(location);
+        }
+    }
 }
