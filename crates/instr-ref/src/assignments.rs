@@ -72,6 +72,8 @@ struct Cell {
 #[derive(Default)]
 struct Subject {
     records: Vec<usize>,
+    /// All of its bits.
+    whole: Option<Fragment>,
     cells: Range<usize>,
     is_declared: bool,
 }
@@ -92,7 +94,7 @@ struct Tracker<'a> {
     cells: Vec<Cell>,
     /// For each `DIAssignID`: its number, whether an instruction carries it, and the assignments that name it.
     links: HashMap<NodeId, (u32, bool, SmallVec<[usize; 2]>)>,
-    cells_in: HashMap<Value, Vec<usize>>,
+    cells_in: HashMap<Value, SmallVec<[usize; 4]>>,
     has_lifetime: HashSet<Value>,
     escapes: HashSet<Value>,
     maps: Maps,
@@ -215,11 +217,10 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn bits_of(&self, record: &DebugRecord) -> Fragment {
-        record.fragment.unwrap_or_else(|| Fragment {
-            offset: 0,
-            size: self.module.metadata.node(record.subject).variable_bits().unwrap_or(u32::MAX),
-        })
+    /// What a record of a subject describes, once that has been cut into cells.
+    fn bits_of(&self, index: usize) -> Fragment {
+        let whole = || self.subjects[self.subject_of[index]?].whole;
+        self.function.records[index].fragment.or_else(whole).expect("the record belongs to a subject")
     }
 
     /// Where an assignment says that its fragment is.
@@ -244,7 +245,9 @@ impl<'a> Tracker<'a> {
     fn cut_into_cells(&mut self, subject: usize) {
         let indices = std::mem::take(&mut self.subjects[subject].records);
         let records = || indices.iter().map(|&index| &self.function.records[index]);
-        let fragments: Vec<Fragment> = records().map(|record| self.bits_of(record)).collect();
+        let variable = self.module.metadata.node(self.function.records[indices[0]].subject);
+        let whole = Fragment { offset: 0, size: variable.variable_bits().unwrap_or(u32::MAX) };
+        let fragments: Vec<Fragment> = records().map(|record| record.fragment.unwrap_or(whole)).collect();
         let mut edges: Vec<u32> = fragments.iter().flat_map(|bits| [bits.offset, bits.end()]).collect();
         edges.sort_unstable();
         edges.dedup();
@@ -268,9 +271,7 @@ impl<'a> Tracker<'a> {
             let is_lost = |(record, _): (&DebugRecord, _)| matches!(record.kind, RecordKind::Assign { id, .. } if !self.links[&id].1 || self.home_of(record).is_none());
             let has_lost_store = overlapping().any(is_lost);
             is_regular &= home.is_some() && !has_lost_store;
-            let fragment = (edges.len() > 2
-                || template.fragment.is_some() && bits != self.bits_of(&DebugRecord { fragment: None, ..*template }))
-            .then_some(bits);
+            let fragment = (edges.len() > 2 || template.fragment.is_some() && bits != whole).then_some(bits);
             self.cells.push(Cell {
                 template: DebugRecord { kind: RecordKind::Value, fragment, ..*template },
                 bits,
@@ -281,7 +282,8 @@ impl<'a> Tracker<'a> {
         for cell in (first..self.cells.len()).filter(|_| !is_regular) {
             self.cells[cell].home.into_iter().for_each(|(base, _)| self.cells_in.entry(base).or_default().push(cell));
         }
-        self.subjects[subject] = Subject { records: indices, cells: first..self.cells.len(), is_declared: is_regular };
+        self.subjects[subject] =
+            Subject { records: indices, whole: Some(whole), cells: first..self.cells.len(), is_declared: is_regular };
     }
 
     fn find_escapes(&mut self) {
@@ -345,16 +347,18 @@ impl<'a> Tracker<'a> {
     fn visit(&mut self, block: Block, mut point: Point) -> Point {
         let function = self.function;
         let positions = function.blocks[block].instructions;
-        let mut records = Function::records_in(&function.records, positions).peekable();
+        let mut records = Function::records_in(&function.records, positions);
         for position in positions.start..positions.end() {
-            while let Some(index) = records.next_if(|&index| function.records[index].position == position) {
-                self.apply_record(&mut point, index);
+            let next = |records: &Range<usize>| function.records[records.clone()].first();
+            while next(&records).is_some_and(|record| record.position == position) {
+                self.apply_record(&mut point, records.start);
+                records.start += 1;
             }
-            let is_linked = records
-                .peek()
-                .map(|&next| &function.records[next])
-                .is_some_and(|next| next.kind == RecordKind::Stored && next.position == position + 1);
-            self.apply_instruction(&mut point, position, is_linked);
+            if function.values[function.order[position as usize]].kind.has_effect() {
+                let is_linked =
+                    next(&records).is_some_and(|next| next.kind == RecordKind::Stored && next.position == position + 1);
+                self.apply_instruction(&mut point, position, is_linked);
+            }
         }
         self.maps.freeze();
         self.sets.freeze();
@@ -391,10 +395,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn cells_of(&self, index: usize) -> SmallVec<[usize; 8]> {
-        let (subject, bits) = (
-            self.subject_of[index].map(|subject| &self.subjects[subject]),
-            self.bits_of(&self.function.records[index]),
-        );
+        let (subject, bits) = (self.subject_of[index].map(|subject| &self.subjects[subject]), self.bits_of(index));
         let cells = subject.filter(|subject| !subject.is_declared).map_or(0..0, |subject| subject.cells.clone());
         cells.filter(|&cell| self.cells[cell].bits.overlaps(bits)).collect()
     }
@@ -402,12 +403,10 @@ impl<'a> Tracker<'a> {
     fn apply_record(&mut self, point: &mut Point, index: usize) {
         let record = self.function.records[index];
         if record.kind == RecordKind::Stored {
-            let (link, _, assignments) = self.links[&record.subject].clone();
-            for cell in assignments
-                .into_iter()
-                .flat_map(|assignment| self.cells_of(assignment))
-                .collect::<SmallVec<[usize; 8]>>()
-            {
+            let (link, _, ref assignments) = self.links[&record.subject];
+            let mut cells = SmallVec::<[usize; 8]>::new();
+            assignments.iter().for_each(|&assignment| cells.extend_from_slice(&self.cells_of(assignment)));
+            for cell in cells {
                 match self.state(point, cell) {
                     _ if self.cells[cell].home.is_none() => {}
                     State::Awaiting(awaited) if awaited == link => {
@@ -417,10 +416,10 @@ impl<'a> Tracker<'a> {
                 }
             }
             return;
-        } else if self.subject_of[index].is_none() {
+        } else if self.subject_of[index].is_none_or(|subject| self.subjects[subject].is_declared) {
             return;
         }
-        let (cells, bits) = (self.cells_of(index), self.bits_of(&record));
+        let (cells, bits) = (self.cells_of(index), self.bits_of(index));
         let valued_state = match record.kind {
             RecordKind::Assign { id, .. } if self.links[&id].1 && self.home_of(&record).is_some() => {
                 State::Awaiting(self.links[&id].0)
@@ -528,9 +527,10 @@ impl<'a> Tracker<'a> {
     /// Code that is given a variable's address may read and write any of it, so afterwards only memory can be right.
     /// It is, unless a store that would have made it so has been deleted or is still to come.
     fn expose(&mut self, point: &mut Point, pointer: Value, position: u32, after: Option<u32>) {
-        let cells =
-            base_of(self.function, pointer).and_then(|(base, _)| self.cells_in.get(&base)).cloned().unwrap_or_default();
-        for cell in cells {
+        let Some(cells) = base_of(self.function, pointer).and_then(|(base, _)| self.cells_in.get(&base)) else {
+            return;
+        };
+        for cell in cells.clone() {
             let state = self.state(point, cell);
             if state != State::InMemory {
                 self.lose(point, cell, State::Unknown, position);
