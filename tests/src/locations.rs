@@ -3,7 +3,7 @@
 use limpid::Options;
 
 use crate::dwarf::DebugInfo;
-use crate::support::{TARGETS, Target, case, compile, configurations, example};
+use crate::support::{TARGETS, Target, case, compile, configurations, example, read};
 
 fn debug_info(name: &str, options: &Options) -> DebugInfo {
     DebugInfo::read(&compile(&case(name), options))
@@ -90,10 +90,17 @@ fn entry_values_stand_beside_a_stack_slot() {
 
 #[test]
 fn a_record_before_a_loop_does_not_follow_the_loops_value() {
-    for target in TARGETS {
+    for (target, fixture) in
+        TARGETS.into_iter().flat_map(|target| ["premature", "irreducible"].map(|name| (target, name)))
+    {
         let mut options = target.optimized();
         options.emit = limpid::Emit::Listing;
-        let listing = String::from_utf8(compile(&crate::support::read("fixtures/premature.ll"), &options)).unwrap();
+        let listing = String::from_utf8(compile(&read(&format!("fixtures/{fixture}.ll")), &options)).unwrap();
         assert!(listing.contains("; current is ") && !listing.contains("; first is "), "{listing}");
     }
+}
+
+#[test]
+fn values_in_no_place_are_known_from_branches_and_memory() {
+    insta::assert_snapshot!(DebugInfo::read(&compile(&read("fixtures/facts.ll"), &Target::X86_64.optimized())));
 }

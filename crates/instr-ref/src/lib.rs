@@ -7,7 +7,8 @@
 //! has its addresses, when [`Analysis::locate`] answers two questions apart and joins the answers:
 //!
 //! - *Which value has the variable?* See `bindings`.
-//! - *Where is that value?* See `limpid_machine::contents` for places, and `resolve` for recipes.
+//! - *Where is that value?* See `limpid_machine::contents` for places, `resolve` for recipes, and `facts` for those
+//!   recipes that hold only in part of the function.
 //!
 //! A location is given only where both are certain on every path.
 
@@ -17,6 +18,7 @@ mod causes;
 mod checker;
 mod emit;
 mod entry_values;
+mod facts;
 mod keep;
 mod lines;
 mod output;

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use limpid_ir::expression::Fragment;
 use limpid_ir::graph::Graph;
-use limpid_ir::metadata::{Key as Field, NodeKind};
+use limpid_ir::metadata::{Key as Field, Node, NodeKind};
 use limpid_ir::{Groups, Id, IndexVec, List, Module};
 use limpid_machine::contents::{Contents, Place, State};
 use limpid_machine::debug::{EntryRule, MachineRecord, Step, VariableAddress, VariableDbgInfo, VariableId};
@@ -19,6 +19,7 @@ use limpid_machine::{
 };
 
 use crate::bindings::{Binding, Bindings, Key, decode};
+use crate::facts::{Facts, Known};
 use crate::resolve::{Recipes, Resolver};
 use crate::scopes::ScopeTree;
 use crate::{
@@ -47,6 +48,9 @@ struct Tracked {
     /// Whether it is due to be looked at: now, or when its scope resumes.
     is_due: bool,
     has_records: bool,
+    /// The size of a number that is described in fragments. It is shown whole or not at all: gdb makes nothing of a
+    /// part, and lldb fills in zeros.
+    indivisible_bits: Option<u32>,
     is_entry_value: bool,
     entry_rule: Option<EntryRule>,
 }
@@ -127,6 +131,7 @@ impl Watches {
 #[derive(Default)]
 pub struct Buffers {
     recipes: Recipes,
+    facts: Facts,
     watches: Watches,
     bound: IndexVec<Key, Option<Binding>>,
     sleeping: BinaryHeap<Reverse<(u32, VariableId)>>,
@@ -149,6 +154,7 @@ struct Tracker<'a> {
     buffers: &'a mut Buffers,
     output: &'a mut FunctionDebug,
     state: State,
+    known: Known,
     is_frame_gone: bool,
 }
 
@@ -160,21 +166,22 @@ pub fn track(
     output: &mut FunctionDebug,
 ) {
     let Inputs { function, graph, .. } = inputs;
-    let mut tracker =
-        Tracker { inputs, contents, bindings, buffers, output, state: State::default(), is_frame_gone: false };
+    let (state, known) = Default::default();
+    let mut tracker = Tracker { inputs, contents, bindings, buffers, output, state, known, is_frame_gone: false };
     tracker.find_scopes();
     tracker.place_labels();
     let variables = &tracker.buffers.watches.variables;
     let needs_walk =
         inputs.describes_calls || variables.iter().any(|variable| variable.has_records || variable.is_entry_value);
     if needs_walk {
-        let Buffers { recipes, watches, .. } = &mut *tracker.buffers;
+        let Buffers { recipes, facts, watches, .. } = &mut *tracker.buffers;
         recipes.collect(function);
         let initial = entry_value_bindings(function, recipes, &watches.variables);
         let initial =
             tracker.bindings.prepare(function, &initial, |variable| watches.variables[variable].scope.is_some());
         tracker.contents.compute(function, graph, &recipes.arguments);
         tracker.bindings.solve(function, graph, tracker.contents, recipes, initial);
+        facts.solve(function, graph, &tracker.bindings.records);
         tracker.walk();
     }
     tracker.list_variables();
@@ -211,9 +218,14 @@ impl Tracker<'_> {
                 ..Tracked::default()
             }
         }));
+        let mut has_fragments = IndexVec::filled(variables.len(), false);
         for record in &function.debug.records {
-            if let MachineRecord::InstrRef { variable, .. } = record.kind {
+            if let MachineRecord::InstrRef { variable, fragment, .. } = record.kind {
                 variables[variable].has_records = true;
+                if fragment.is_some() && !std::mem::replace(&mut has_fragments[variable], true) {
+                    variables[variable].indivisible_bits =
+                        number_bits(module.metadata.node(function.debug.variables[variable].node));
+                }
             }
         }
         for (_, info) in function.debug.entry_value_variables() {
@@ -283,7 +295,8 @@ impl Tracker<'_> {
     }
 
     fn enter_block(&mut self, block: MachineBlock, previous: Map) {
-        let Buffers { watches, bound, .. } = &mut *self.buffers;
+        let Buffers { watches, bound, facts, .. } = &mut *self.buffers;
+        facts.enter(block, &mut self.known, |value| watches.moved(value));
         self.bindings.maps.for_each_difference(previous, self.bindings.entries[block], |key, _, binding| {
             bound[Key::new(key as usize)] = decode(binding);
             watches.mark(self.bindings.keys[Key::new(key as usize)].0);
@@ -308,8 +321,10 @@ impl Tracker<'_> {
 
     #[inline]
     fn apply_record(&mut self, record: usize) {
-        let Some(update) = self.bindings.updates[record] else { return };
-        let Buffers { watches, bound, .. } = &mut *self.buffers;
+        let Buffers { watches, bound, facts, .. } = &mut *self.buffers;
+        let Some(update) = self.bindings.updates[record] else {
+            return facts.pass_record(self.inputs.function, record, &mut self.known, |value| watches.moved(value));
+        };
         self.bindings.overlaps[update.key].iter().for_each(|&other| bound[other] = None);
         bound[update.key] = update.binding;
         watches.mark(self.bindings.keys[update.key].0);
@@ -326,6 +341,8 @@ impl Tracker<'_> {
         if !range.is_empty() {
             self.flush(range.start);
         }
+        let Buffers { watches, facts, .. } = &mut *self.buffers;
+        facts.begin(flags, &mut self.known, |value| watches.moved(value));
         if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) || instruction.opcode == generic::TAIL_CALL {
             let watches = &mut self.buffers.watches;
             self.contents.begin(function, instruction, &mut self.state, |value| watches.moved(value));
@@ -342,8 +359,9 @@ impl Tracker<'_> {
                 self.describe_call(id);
             }
         }
-        let watches = &mut self.buffers.watches;
+        let Buffers { watches, facts, .. } = &mut *self.buffers;
         self.contents.complete(function, instruction, &mut self.state, |value| watches.moved(value));
+        facts.complete(function, instruction, &mut self.known);
     }
 
     /// Brings every variable that is due up to date, from `address` on.
@@ -388,6 +406,8 @@ impl Tracker<'_> {
             recipes: &self.buffers.recipes,
             contents: self.contents,
             state: state.unwrap_or(&self.state),
+            facts: &self.buffers.facts,
+            known: self.known,
             is_frame_gone: self.is_frame_gone,
             is_inlined,
             last_registers: &mut self.buffers.last_registers,
@@ -425,6 +445,13 @@ impl Tracker<'_> {
             }
             if let Some(expression) = resolved {
                 add_piece(self.output, first_piece, Piece { fragment: self.bindings.keys[key].1, expression });
+            }
+        }
+        if let Some(bits) = tracked.indivisible_bits {
+            let sizes =
+                self.output.pieces[first_piece..].iter().map(|piece| piece.fragment.map_or(bits, |part| part.size));
+            if sizes.sum::<u32>() < bits {
+                self.output.pieces.truncate(first_piece);
             }
         }
         let Buffers { watches, consulted, .. } = &mut *self.buffers;
@@ -518,6 +545,21 @@ impl Tracker<'_> {
             output.variables.push(LocatedVariable { node, scope, locations });
         }
     }
+}
+
+/// The size of a variable that is one integer, enumerator or pointer.
+fn number_bits(variable: Node) -> Option<u32> {
+    let ty = variable.underlying_type()?;
+    let is_number = match ty.kind() {
+        NodeKind::BasicType => {
+            !matches!(gimli::DwAte(ty.number(Field::Encoding) as u8), gimli::DW_ATE_float | gimli::DW_ATE_complex_float)
+        }
+        _ => matches!(
+            gimli::DwTag(ty.number(Field::Tag) as u16),
+            gimli::DW_TAG_pointer_type | gimli::DW_TAG_enumeration_type
+        ),
+    };
+    variable.variable_bits().filter(|_| is_number)
 }
 
 /// `homes` are in order of their fragments.

@@ -11,6 +11,8 @@ use limpid_machine::contents::{Contents, Place, State};
 use limpid_machine::debug::{MachineRecord, Step};
 use limpid_machine::{Bank, FrameObjectKind, MCRegister, MachineFunction, RegisterSet, VReg};
 
+use crate::facts::{Facts, Known};
+
 /// How many recipes deep, how many values in all, and how many steps a location may take.
 const DEEPEST_RECIPE: u32 = 4;
 const MOST_LOOKUPS: u32 = 24;
@@ -67,6 +69,8 @@ pub struct Resolver<'a> {
     pub recipes: &'a Recipes,
     pub contents: &'a Contents,
     pub state: &'a State,
+    pub facts: &'a Facts,
+    pub known: Known,
     /// Whether the epilogue has released the function's own slots.
     pub is_frame_gone: bool,
     /// Whether the expression is read in an inlined call's frame. There gdb takes the function that holds the call
@@ -154,8 +158,13 @@ impl Resolver<'_> {
             return true;
         }
         let length = self.output.len();
-        for recipe in &self.recipes.expressions[value] {
-            if depth == DEEPEST_RECIPE || attempt.lookups >= MOST_LOOKUPS {
+        if depth == DEEPEST_RECIPE {
+            return false;
+        }
+        // A load comes last, since the next store ends it.
+        let [equality, load] = self.facts.recipes(self.function, self.known, value);
+        for recipe in equality.iter().chain(&self.recipes.expressions[value]).chain(&load) {
+            if attempt.lookups >= MOST_LOOKUPS {
                 break;
             }
             // A recipe starts by pushing an operand, so folding never reaches back into what was there before.

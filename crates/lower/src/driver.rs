@@ -136,6 +136,13 @@ impl Selection {
         [true, false].into_iter().find_map(|binds_locally| self.scratch.constants.get(&key(binds_locally)).copied())
     }
 
+    /// The blocks of two instructions, if both are reachable and the first comes earlier in reverse postorder.
+    #[inline]
+    pub fn blocks_in_order(&self, first: Value, second: Value) -> Option<(Block, Block)> {
+        let (first, second) = (self.scratch.usage[first], self.scratch.usage[second]);
+        first.block.zip(second.block).filter(|blocks| first.epoch < second.epoch && blocks.0 != blocks.1)
+    }
+
     fn reset(&mut self, value_count: usize) {
         self.registers.reset(value_count, None);
         self.slots.reset(value_count, None);

@@ -55,5 +55,8 @@ pub fn finalize_selection(function: &mut MachineFunction) {
         }
     }
     // A recipe for a copy may give only the part of the source that the copy keeps.
-    debug.recipes.retain(|recipe| sources[recipe.value] == recipe.value);
+    let is_root = |value: VReg| sources[value] == value;
+    debug.recipes.retain(|recipe| is_root(recipe.value));
+    debug.loads.retain(|load| is_root(load.value));
+    debug.records.retain(|record| !matches!(record.kind, MachineRecord::Equal { value, .. } if !is_root(value)));
 }

@@ -172,6 +172,8 @@ pub enum MachineRecord {
     InstrRef { variable: VariableId, fragment: Option<Fragment>, expression: List },
     /// `DBG_PHI`: names what a register holds here, for a value that no instruction needs to define.
     Phi { register: MCRegister, bytes: u8, value: VReg },
+    /// `DBG_EQUAL`: on the paths through here, the value is also this expression.
+    Equal { value: VReg, expression: List },
     /// `DBG_LABEL`.
     Label(VariableId),
 }
@@ -201,6 +203,8 @@ pub struct DebugInfo {
     pub records: Vec<Record>,
     pub recipes: Vec<Recipe>,
     pub entry_rules: Vec<(VariableId, EntryRule)>,
+    /// Recipes that read memory. Each holds from the instruction that defines its value until memory may be written.
+    pub loads: Vec<Recipe>,
     /// The pool of all expressions.
     pub steps: Vec<Step>,
 }

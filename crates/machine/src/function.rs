@@ -136,7 +136,8 @@ impl MachineFunction {
             )*};
         }
         keep!(blocks, instructions, operands, successors, values, symbols, layout, frame.objects);
-        keep!(debug.variables, debug.records, debug.steps, debug.recipes, debug.variable_info, debug.entry_rules);
+        keep!(debug.variables, debug.records, debug.steps, debug.variable_info, debug.entry_rules);
+        keep!(debug.recipes, debug.loads);
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use limpid_machine::debug::Step;
 use limpid_machine::{Bank, MachineFunction, VReg};
 use smallvec::{SmallVec, smallvec};
 
-use super::instances::Moment;
+use super::instances::{Instance, Moment, Time};
 use super::replay::{Held, Replay};
 use super::scramble;
 
@@ -233,7 +233,7 @@ impl<'a, 'subject> Search<'a, 'subject> {
             self.add_through_parameters(word, context, &mut numbers);
         }
         let moment = instance.map_or(context.moment, |instance| replay.instances.last_moment(instance));
-        self.add_by_recipes(value, Context { moment, ..context }, &mut numbers);
+        self.add_by_recipes(value, instance, Context { moment, ..context }, &mut numbers);
         numbers
     }
 
@@ -252,10 +252,15 @@ impl<'a, 'subject> Search<'a, 'subject> {
         }
     }
 
-    fn add_by_recipes(&mut self, value: VReg, context: Context, numbers: &mut Numbers) {
+    fn add_by_recipes(&mut self, value: VReg, instance: Option<&Instance>, context: Context, numbers: &mut Numbers) {
         let Some(depth) = context.depth.checked_sub(1) else { return };
-        let subject = self.replay.subject;
-        for recipe in &subject.recipes[value] {
+        let (replay, subject) = (self.replay, self.replay.subject);
+        // A branch speaks of the instance that is current when it is taken.
+        let lifetime = instance.map_or(0..=Time::MAX, |instance| instance.defined..=context.moment.named);
+        let passed = replay.equalities.get(&value).into_iter().flatten();
+        let equalities = passed.filter(|(_, time)| lifetime.contains(time)).map(|(expression, _)| expression);
+        let load = instance.filter(|instance| instance.defined > replay.last_store).and(subject.loads.get(&value));
+        for recipe in equalities.chain(&subject.recipes[value]).chain(load) {
             if self.is_exhausted() {
                 return;
             }

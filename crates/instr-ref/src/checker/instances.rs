@@ -20,7 +20,7 @@ pub type Time = u64;
 pub struct Instance {
     pub value: VReg,
     pub word: u64,
-    defined: Time,
+    pub defined: Time,
     expired: Time,
     previous: Option<InstanceId>,
     /// For a block parameter, the one before it that took the same word.

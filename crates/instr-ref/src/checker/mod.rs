@@ -9,7 +9,8 @@
 //! - `compare` evaluates a location, and decides whether that gave the variable's value.
 //!
 //! The records and recipes are taken as true. Memory other than spill slots is not modelled, so a location there is
-//! confirmed only to have the right address, in a frame that has not been released.
+//! confirmed only to have the right address, in a frame that has not been released; and a loaded value only to be
+//! read from its address, with no store since.
 //!
 //! Each instruction replayed, piece evaluated and recipe tried costs one unit of work. No walk starts, or goes on,
 //! once [`WORK_PER_ITEM`] units have been spent for each instruction, record and range, so some edges may go untaken.
@@ -70,6 +71,7 @@ struct Subject<'a> {
     addresses: &'a Addresses,
     output: &'a FunctionDebug,
     recipes: Groups<VReg, List>,
+    loads: HashMap<VReg, List>,
     variable_bits: IndexVec<VariableId, Option<u32>>,
     slot_homes: Vec<Home>,
     entry_homes: Vec<Home>,
@@ -121,6 +123,7 @@ impl<'a> Subject<'a> {
                 function.values.len(),
                 debug.recipes.iter().map(|recipe| (recipe.value, recipe.expression)),
             ),
+            loads: debug.loads.iter().map(|load| (load.value, load.expression)).collect(),
             variable_bits: debug.variables.iter().map(bits).collect(),
             slot_homes,
             entry_homes,

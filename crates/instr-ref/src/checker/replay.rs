@@ -39,6 +39,10 @@ pub struct Replay<'a> {
     pub registers: RegisterMap<Held>,
     pub entry_registers: RegisterMap<Held>,
     pub is_frame_released: bool,
+    /// When an instruction that may write memory last ran.
+    pub last_store: Time,
+    /// The `DBG_EQUAL`s that this walk has passed, and when it last did.
+    pub equalities: HashMap<VReg, SmallVec<[(List, Time); 2]>>,
     /// Whether locations are checked, or the code is only run.
     pub is_checking: bool,
     pub work: usize,
@@ -73,6 +77,8 @@ impl<'a> Replay<'a> {
             registers: RegisterMap::default(),
             entry_registers: RegisterMap::default(),
             is_frame_released: false,
+            last_store: 0,
+            equalities: HashMap::new(),
             is_checking: true,
             work: 0,
             slots: spills.map(|object| (object.offset, Default::default())).collect(),
@@ -100,6 +106,7 @@ impl<'a> Replay<'a> {
         self.destroy(RegisterSet::ALL);
         self.entry_registers = self.registers;
         self.is_frame_released = false;
+        limpid_ir::clear_map(&mut self.equalities);
         self.bind_homes(&self.subject.entry_homes);
         self.instances.enter(MachineBlock::FIRST);
     }
@@ -196,6 +203,12 @@ impl<'a> Replay<'a> {
             MachineRecord::InstrRef { variable, fragment, expression } => {
                 self.bind(variable, fragment, expression.of(&self.subject.function.debug.steps))
             }
+            MachineRecord::Equal { value, expression } => {
+                let passed = self.equalities.entry(value).or_default();
+                self.work += passed.len();
+                passed.retain(|other| other.0 != expression);
+                passed.push((expression, self.instances.tick()));
+            }
             MachineRecord::Phi { register: MCRegister::ZERO, .. } | MachineRecord::Label(_) => {}
             MachineRecord::Phi { register, value, .. } => self.instances.define(value, self.registers[register].word),
         }
@@ -226,6 +239,9 @@ impl<'a> Replay<'a> {
             self.check_address(bytes.start)?;
         }
         let is_call = flags.contains(OpcodeFlags::CALL);
+        if is_call || flags.contains(OpcodeFlags::STORES) || instruction.opcode == generic::TAIL_CALL {
+            self.last_store = self.instances.tick();
+        }
         if is_call || flags.contains(OpcodeFlags::SEQUENCE) {
             self.clobber(instruction);
         }
@@ -349,7 +365,8 @@ impl<'a> Replay<'a> {
             let address = binding.steps.strip_suffix(&[Step::InMemory]);
             let access = Access { offset: (next - first) / 8, wants_address: address.is_some() };
             let reading = read_location(self, location, access)?;
-            let digest = Some(reading.digest(binding.time));
+            // A store can make the same reading wrong.
+            let digest = Some(reading.digest(binding.time) ^ scramble(self.last_store));
             if self.confirmed[index] != digest {
                 let bits = binding.fragment.map(|fragment| fragment.size).or(subject.variable_bits[variable]);
                 let bytes = if address.is_some() { 8 } else { bits.map_or(16, |bits| bits.div_ceil(8).min(16) as u8) };

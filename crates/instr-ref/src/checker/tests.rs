@@ -254,6 +254,39 @@ fn computed_location_must_follow_the_recipes() {
 }
 
 #[test]
+fn equality_holds_only_on_the_paths_through_it() {
+    let body = "bb.0(): -> bb.1(1), bb.2(1)
+        %0:$r0 = COMPUTE
+        DBG_INSTR_REF !1, (dbg-instr-ref(0))
+        BRANCH
+        bb.1(): -> bb.3(1)
+        DBG_EQUAL %0, (const.7)
+        JUMP
+        bb.2(): -> bb.3(1)
+        JUMP
+        bb.3():
+        RETURN";
+    claim(body, 20..30, &[Constant(7)]).unwrap();
+    rejects(claim(body, 20..30, &[Constant(8)]), 20, WRONG);
+    rejects(claim(body, 20..40, &[Constant(7)]), 30, WRONG);
+    rejects(claim(body, 40..50, &[Constant(7)]), 40, WRONG);
+}
+
+#[test]
+fn loaded_value_is_in_memory_until_a_store() {
+    let body = "loaded %1 (dbg-instr-ref(0) load.8)
+        bb.0():
+        %0:$r0 = COMPUTE
+        DBG_INSTR_REF !1, (dbg-instr-ref(1))
+        %1:$r1 = COMPUTE %0:$r0
+        BARRIER
+        RETURN";
+    claim(body, 20..30, &[register(0), Load(8)]).unwrap();
+    rejects(claim(body, 10..30, &[register(0), Load(8)]), 10, WRONG);
+    rejects(claim(body, 20..40, &[register(0), Load(8)]), 30, WRONG);
+}
+
+#[test]
 fn call_argument_must_last_through_the_call() {
     let body = "bb.0():
         DBG_PHI $r0, 0

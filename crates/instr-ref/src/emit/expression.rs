@@ -19,23 +19,26 @@ const LONGEST_OPERAND: usize = 64;
 type Pieces = SmallVec<[(Option<Fragment>, Steps); 1]>;
 
 /// What matters about a variable's type.
-#[derive(Clone, Copy, Default)]
-pub struct Shape {
+#[derive(Clone, Copy)]
+pub struct Shape<'a> {
+    pub variable: Node<'a>,
     pub bits: Option<u32>,
-    /// Whether a value that is narrower than the variable stands for its zero extension.
-    is_unsigned: bool,
 }
 
-impl Shape {
-    pub fn of(variable: Node) -> Shape {
-        let is_unsigned = variable.underlying_type().is_some_and(|ty| match ty.kind() {
+impl<'a> Shape<'a> {
+    pub fn of(variable: Node<'a>) -> Shape<'a> {
+        Shape { variable, bits: variable.variable_bits() }
+    }
+
+    /// Whether a value that is narrower than the variable stands for its zero extension.
+    fn is_unsigned(self) -> bool {
+        self.variable.underlying_type().is_some_and(|ty| match ty.kind() {
             NodeKind::BasicType => matches!(
                 gimli::DwAte(ty.number(Key::Encoding) as u8),
                 dwarf::DW_ATE_unsigned | dwarf::DW_ATE_unsigned_char | dwarf::DW_ATE_boolean | dwarf::DW_ATE_UTF
             ),
             kind => kind == NodeKind::DerivedType,
-        });
-        Shape { bits: variable.variable_bits(), is_unsigned }
+        })
     }
 }
 
@@ -106,7 +109,7 @@ impl Term {
     }
 }
 
-fn constant(value: u64) -> Steps {
+pub fn constant(value: u64) -> Steps {
     smallvec![Step::Constant(value)]
 }
 
@@ -326,7 +329,7 @@ pub fn describe(
         Extent::Double(..) | Extent::Untyped { .. } => smallvec![(low(64), steps)],
         Extent::Integer(1) if is_identity && is_exact(8) => smallvec![(fragment, steps)],
         Extent::Integer(bits) if is_exact(bits.into()) => smallvec![(fragment, steps)],
-        Extent::Integer(bits) if bits == 1 || (shape.is_unsigned && fragment.is_none()) => match wanted? {
+        Extent::Integer(bits) if bits == 1 || (fragment.is_none() && shape.is_unsigned()) => match wanted? {
             ..=64 => smallvec![(fragment, extended(steps, bits, false))],
             size => halves(extended(steps, bits, false), constant(0), size.min(128)),
         },

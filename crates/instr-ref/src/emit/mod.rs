@@ -1,5 +1,6 @@
-//! Restates the IR's debug records as `VariableDbgInfo`, `DBG_INSTR_REF`, `DBG_PHI` and recipes.
+//! Restates the IR's debug records as `VariableDbgInfo`, `DBG_INSTR_REF`, `DBG_PHI`, `DBG_EQUAL` and recipes.
 
+mod equalities;
 pub mod expression;
 mod premature;
 mod recipes;
@@ -11,18 +12,20 @@ use limpid_ir::{
 };
 use limpid_lower::{ArgumentHome, Constant, Selection};
 use limpid_machine::debug::{
-    MachineRecord, Operator, Record, Step, Variable, VariableAddress, VariableDbgInfo, VariableId,
+    DebugInfo, MachineRecord, Operator, Record, Step, Variable, VariableAddress, VariableDbgInfo, VariableId,
 };
 use limpid_machine::{MachineFunction, Operand, RegisterClass, Symbol, VReg, generic};
 use smallvec::SmallVec;
+
+use self::expression::Shape;
 
 pub type Steps = SmallVec<[Step; 8]>;
 
 #[derive(Default)]
 pub struct Buffers {
     variables: HashMap<Variable, VariableId>,
-    /// For each variable, its size and whether it may be zero-extended to that.
-    shapes: IndexVec<VariableId, expression::Shape>,
+    /// Each variable's size in bits, if its type states one.
+    sizes: IndexVec<VariableId, Option<u32>>,
     /// For each value that has been named, its name and how many recipes lie between it and a record.
     names: IndexVec<Value, Option<(VReg, u8)>>,
     /// Named values that may still need a recipe.
@@ -31,7 +34,6 @@ pub struct Buffers {
     sources: IndexVec<VReg, Option<VReg>>,
     /// The names of the parts of parameters.
     parts: HashMap<(Value, u32), VReg>,
-    blocks: IndexVec<Value, Option<limpid_ir::Block>>,
 }
 
 impl Buffers {
@@ -82,7 +84,8 @@ pub fn emit_records(
 ) {
     clear_map(&mut buffers.variables);
     clear_map(&mut buffers.parts);
-    buffers.shapes.clear();
+    buffers.sizes.clear();
+    buffers.unexplained.clear();
     buffers.names.reset(function.values.count(), None);
     buffers.sources.reset(machine.values.len(), None);
     for instruction in machine.instructions.iter().filter(|instruction| instruction.opcode == generic::COPY) {
@@ -97,7 +100,7 @@ pub fn emit_records(
     emitter.name_arguments();
     let variables: Vec<Option<VariableId>> = function.records.iter().map(|record| emitter.variable(record)).collect();
     let is_settled = emitter.find_homes(&variables);
-    let premature = premature::premature_records(function, &mut emitter.buffers.blocks);
+    let premature = premature::premature_records(function, selection);
     for (index, (record, variable)) in function.records.iter().zip(&variables).enumerate() {
         emitter.position = record.position;
         match (record.kind, *variable) {
@@ -110,10 +113,12 @@ pub fn emit_records(
         }
     }
     emitter.bound_by_lifetimes(&variables, &is_settled);
+    let widened = if optimize { emitter.name_call_operands() } else { Vec::new() };
+    emitter.write_recipes(optimize);
     if optimize {
-        emitter.name_call_operands();
+        emitter.widen_recipes(widened);
+        emitter.write_equalities();
     }
-    emitter.write_recipes();
     machine.debug.records.sort_by_key(|record| record.position);
 }
 
@@ -134,7 +139,7 @@ impl Emitter<'_> {
             Variable { node: record.subject, inlined_at: self.module.metadata.location(record.location?).inlined_at };
         (record.kind != RecordKind::Stored).then(|| {
             *self.buffers.variables.entry(variable).or_insert_with(|| {
-                self.buffers.shapes.push(expression::Shape::of(self.module.metadata.node(variable.node)));
+                self.buffers.sizes.push(self.module.metadata.node(variable.node).variable_bits());
                 self.machine.debug.variables.push(variable)
             })
         })
@@ -330,7 +335,8 @@ impl Emitter<'_> {
     }
 
     fn bind(&mut self, variable: VariableId, record: &DebugRecord) {
-        let (values, shape) = (&self.function.values, self.buffers.shapes[variable]);
+        let values = &self.function.values;
+        let shape = Shape { variable: self.module.metadata.node(record.subject), bits: self.buffers.sizes[variable] };
         let (operands, words) = (&values[record.operands], record.expression.of(&values.words));
         let is_declare = record.kind == RecordKind::Declare;
         if is_declare && operands.is_empty() {
@@ -340,6 +346,17 @@ impl Emitter<'_> {
         let fragment = record.fragment.filter(|fragment| fragment.offset != 0 || Some(fragment.size) != shape.bits);
         if fragment.is_some_and(|fragment| fragment.size == 0 || shape.bits.is_some_and(|bits| fragment.end() > bits)) {
             return self.refer(variable, None, &[]);
+        }
+        // Most records give a variable one value as it is.
+        if let (&[operand], [], false) = (operands, words, is_declare)
+            && let ty = values.ty(operand)
+            && ty.is_integer_or_pointer()
+            && fragment.map(|fragment| fragment.size).or(shape.bits).is_some_and(|wanted| wanted <= ty.bits())
+            && ty.bits() <= 64
+        {
+            let mut steps = Steps::new();
+            let is_found = self.record_operand(operand, &mut steps).is_some();
+            return self.refer(variable, fragment, if is_found { &steps } else { &[] });
         }
         let (words, is_entry_value) = words.strip_prefix(&[ENTRY_VALUE, 1]).map_or((words, false), |rest| (rest, true));
         let are_parameters = operands.iter().all(|&operand| matches!(values.kind(operand), Kind::Parameter(_)));
@@ -357,7 +374,8 @@ impl Emitter<'_> {
     }
 
     /// Gives recipes to constants, and to what calls pass, so that callees' entry values can be resolved.
-    fn name_call_operands(&mut self) {
+    /// Returns the values that are passed zero-extended under their own name, each with its width.
+    fn name_call_operands(&mut self) -> Vec<(VReg, u8)> {
         let mut constants: Vec<(VReg, Constant)> = self.selection.constants().collect();
         constants.sort_unstable_by_key(|constant| constant.0);
         for (register, constant) in constants {
@@ -375,12 +393,31 @@ impl Emitter<'_> {
             };
             self.add_recipe(register, &[base, Step::Constant(i64::from(offset) as u64), Step::Apply(Operator::Add)]);
         }
-        let values = &self.function.values;
+        let (values, mut widened) = (&self.function.values, Vec::new());
         for (operands, _) in self.function.order.iter().filter_map(|&value| values[value].kind.call()) {
             for &operand in values[operands].iter().filter(|&&operand| {
                 matches!(values.kind(operand), Kind::Offset { .. } | Kind::Binary(..) | Kind::Cast(..))
             }) {
-                self.steps_of(operand, recipes::DEEPEST - 1, &mut Steps::new());
+                let mut steps = Steps::new();
+                self.steps_of(operand, recipes::DEEPEST - 1, &mut steps);
+                if let [Step::Value(name), Step::ZeroExtend(bits), ..] = steps[..] {
+                    widened.push((name, bits));
+                }
+            }
+        }
+        widened
+    }
+
+    /// A callee reads the upper bits of these values, which their registers have clear, so their recipes must too.
+    fn widen_recipes(&mut self, mut widened: Vec<(VReg, u8)>) {
+        widened.sort_unstable();
+        let DebugInfo { recipes, steps, .. } = &mut self.machine.debug;
+        for recipe in recipes {
+            if let Ok(index) = widened.binary_search_by_key(&recipe.value, |entry| entry.0) {
+                let start = steps.len();
+                steps.extend_from_within(recipe.expression.range());
+                Step::ZeroExtend(widened[index].1).fold_into(steps, start);
+                recipe.expression = List::since(start, steps);
             }
         }
     }

@@ -5,30 +5,44 @@
 //! would carry the binding in, so that it followed each new instance.
 
 use limpid_ir::loops::Loops;
-use limpid_ir::{Block, Function, IndexVec, Value};
+use limpid_ir::{Block, Function};
+use limpid_lower::Selection;
 
 /// Their indices, in ascending order.
-pub fn premature_records(function: &Function, blocks: &mut IndexVec<Value, Option<Block>>) -> Vec<usize> {
-    let mut found = Vec::new();
-    if function.blocks.len() < 2 || function.records.is_empty() {
-        return found;
-    }
-    let (graph, mut loops) = (function.graph(), None);
-    blocks.reset(function.values.count(), None);
-    for &block in &graph.reverse_postorder {
-        function.instructions(block).iter().for_each(|&value| blocks[value] = Some(block));
-    }
+pub fn premature_records(function: &Function, selection: &Selection) -> Vec<usize> {
+    let (mut found, mut cycles) = (Vec::new(), None);
     for (index, record) in function.records.iter().enumerate() {
-        let Some(block) = function.order.get(record.position as usize).and_then(|&next| blocks[next]) else { continue };
-        let is_in_later_loop = |definition: Block| {
-            !graph.is_retreating(block, definition) && {
-                let loops = loops.get_or_insert_with(|| Loops::new(&graph));
-                loops.innermost[definition].is_some_and(|inner| !loops.contains(inner, block))
-            }
+        let Some(&next) = function.order.get(record.position as usize) else { continue };
+        let is_premature = |&operand| {
+            selection.blocks_in_order(next, operand).is_some_and(|(block, definition)| {
+                cycles.get_or_insert_with(|| Cycles::of(function)).may_repeat_without(definition, block)
+            })
         };
-        if function.values[record.operands].iter().filter_map(|&operand| blocks[operand]).any(is_in_later_loop) {
+        if function.values[record.operands].iter().any(is_premature) {
             found.push(index);
         }
     }
     found
+}
+
+struct Cycles {
+    loops: Loops<Block>,
+    /// Whether some cycle has several entries, and so is none of the loops.
+    is_irreducible: bool,
+}
+
+impl Cycles {
+    fn of(function: &Function) -> Cycles {
+        let graph = function.graph();
+        let loops = Loops::new(&graph);
+        let is_irreducible = graph.reverse_postorder.iter().any(|&to| {
+            let closes_loop = |from| loops.headed_by(to).is_some_and(|headed| loops.contains(headed, from));
+            graph.predecessors[to].iter().any(|&from| graph.is_retreating(from, to) && !closes_loop(from))
+        });
+        Cycles { loops, is_irreducible }
+    }
+
+    fn may_repeat_without(&self, repeated: Block, other: Block) -> bool {
+        self.is_irreducible || self.loops.innermost[repeated].is_some_and(|inner| !self.loops.contains(inner, other))
+    }
 }

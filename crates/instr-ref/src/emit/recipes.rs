@@ -6,11 +6,13 @@ use limpid_ir::{BinaryOp, CastOp, Id, Kind, Predicate, Type, UnaryOp, Value};
 use limpid_machine::debug::{MachineRecord, Operator, Recipe, Step};
 use limpid_machine::{MCRegister, Operand, RegisterClass, VReg, generic};
 
-use super::expression::{Term, apply, compare};
+use super::expression::{Term, apply, compare, constant};
 use super::{Emitter, Steps};
 
 /// How many recipes may lie between a record and a value.
 pub const DEEPEST: u8 = 4;
+/// Only values that lie less deep than this are found from their users or from memory. Deeper ones gain nothing.
+const NEAR: u8 = 2;
 
 impl Emitter<'_> {
     pub fn add_recipe(&mut self, value: VReg, steps: &[Step]) {
@@ -26,18 +28,17 @@ impl Emitter<'_> {
                 .then_some(Term::wide_constant(values.register_bits(value)?, ty.bits()));
         }
         let mut steps = Steps::new();
-        match self.zero_register_copy(value) {
-            Some(copy) => {
-                self.push(MachineRecord::Phi {
-                    register: MCRegister::ZERO,
-                    bytes: RegisterClass::of(ty).bytes(),
-                    value: copy,
-                });
-                steps.push(Step::Value(copy));
-            }
-            None => self.steps_of(value, 0, &mut steps)?,
-        }
+        self.record_operand(value, &mut steps)?;
         Some(Term::new(steps, ty))
+    }
+
+    /// Appends the steps that push an operand of a record.
+    pub fn record_operand(&mut self, value: Value, steps: &mut Steps) -> Option<()> {
+        let Some(copy) = self.zero_register_copy(value) else { return self.steps_of(value, 0, steps) };
+        let bytes = RegisterClass::of(self.function.values.ty(value)).bytes();
+        self.push(MachineRecord::Phi { register: MCRegister::ZERO, bytes, value: copy });
+        steps.push(Step::Value(copy));
+        Some(())
     }
 
     /// The register of `value`, if that is a copy of the constant register, which no instruction defines.
@@ -127,7 +128,13 @@ impl Emitter<'_> {
         Some(name)
     }
 
-    pub fn write_recipes(&mut self) {
+    /// The name of a value that has one, and its depth. A copy's name may stand for more bits than the copy has.
+    pub fn own_name(&self, value: Value) -> Option<(VReg, u8)> {
+        self.buffers.names[value]
+            .filter(|_| self.selection.registers[value].is_none() || !self.is_copy_or_absent(value))
+    }
+
+    pub fn write_recipes(&mut self, optimize: bool) {
         while let Some(value) = self.buffers.unexplained.pop_front() {
             let (name, depth) = self.buffers.names[value].expect("the value has been named");
             if depth < DEEPEST
@@ -135,16 +142,43 @@ impl Emitter<'_> {
             {
                 self.add_recipe(name, &steps);
             }
+            if depth < NEAR && optimize {
+                self.describe_load(value, name, depth + 1);
+            }
         }
         for &user in &self.function.order {
-            if self.selection.registers[user].is_some() {
+            if !self.is_copy_or_absent(user) {
                 self.invert(user);
             }
         }
-        self.buffers.unexplained.clear();
     }
 
-    fn operand(&mut self, value: Value, depth: u8) -> Option<Steps> {
+    /// Says where `value` comes from, if the instruction that defines it is a load.
+    fn describe_load(&mut self, value: Value, name: VReg, depth: u8) -> Option<()> {
+        let (values, registers) = (&self.function.values, &self.selection.registers);
+        let (load, is_signed) = match values.kind(value) {
+            Kind::Cast(op @ (CastOp::ZeroExtend | CastOp::SignExtend), source) if registers[source].is_none() => {
+                (source, op == CastOp::SignExtend)
+            }
+            _ => (value, false),
+        };
+        let (Kind::Load(address, access), bits @ (8 | 16 | 32 | 64)) = (values.kind(load), values.ty(load).bits())
+        else {
+            return None;
+        };
+        (access.is_plain() && registers[value].is_some() && !values.ty(value).is_vector()).then_some(())?;
+        let mut steps = match values.kind(address) {
+            Kind::Offset { .. } if registers[address].is_none() => self.definition(address, depth)?,
+            _ => self.operand(address, depth)?,
+        };
+        steps.push(Step::Load(bits as u8 / 8));
+        steps.extend(is_signed.then_some(Step::SignExtend(bits as u8)));
+        let expression = self.list(&steps);
+        self.machine.debug.loads.push(Recipe { value: name, expression });
+        Some(())
+    }
+
+    pub fn operand(&mut self, value: Value, depth: u8) -> Option<Steps> {
         let mut steps = Steps::new();
         self.steps_of(value, depth, &mut steps).map(|()| steps)
     }
@@ -206,31 +240,44 @@ impl Emitter<'_> {
         }
     }
 
-    /// Gives an operand of `user` the recipe that undoes it, if that operand is wanted and there is one.
-    fn invert(&mut self, user: Value) -> Option<()> {
-        let values = &self.function.values;
-        let (operand, undo, other, scale) = match values.kind(user) {
-            _ if !values.ty(user).is_integer_or_pointer() || values.ty(user) == Type::I1 => return None,
-            Kind::Cast(CastOp::ZeroExtend | CastOp::SignExtend, source) => (source, BinaryOp::And, None, 1),
-            Kind::Binary(BinaryOp::Add, left, right) => (left, BinaryOp::Subtract, Some(right), 1),
-            Kind::Binary(BinaryOp::Subtract, left, right) => (left, BinaryOp::Add, Some(right), 1),
-            Kind::Binary(BinaryOp::Xor, left, right) => (left, BinaryOp::Xor, Some(right), 1),
-            Kind::Offset { base, index, scale } => (base, BinaryOp::Subtract, Some(index), scale),
-            _ => return None,
-        };
-        // A copy's name may stand for more bits than the copy has.
-        let is_own_name = self.selection.registers[operand].is_none() || !self.is_copy_or_absent(operand);
-        let (name, depth) = self.buffers.names[operand].filter(|&(_, depth)| depth < 2 && is_own_name)?;
-        (!self.is_copy_or_absent(user)).then_some(())?;
-        let result = Steps::from_slice(&[Step::Value(self.name(user, depth + 1)?)]);
-        let steps = match other {
-            Some(other) => apply(undo, 64, result, self.scaled(other, scale, DEEPEST)?)?,
-            None if values.ty(operand) == Type::I1 => {
-                compare(Predicate::NE, 1, result, Steps::from_slice(&[Step::Constant(0)]))
+    /// Gives each operand of `user` that is wanted the recipe that undoes it, if there is one.
+    fn invert(&mut self, user: Value) {
+        use BinaryOp::{Add, Subtract, Xor};
+        let (values, ty) = (&self.function.values, self.function.values.ty(user));
+        match values.kind(user) {
+            _ if !ty.is_integer_or_pointer() || ty == Type::I1 => {}
+            Kind::Cast(CastOp::ZeroExtend | CastOp::SignExtend, source) => self.undo(source, user, |_, result| {
+                Some(if values.ty(source) == Type::I1 {
+                    compare(Predicate::NE, 1, result, constant(0))
+                } else {
+                    result
+                })
+            }),
+            Kind::Binary(Subtract, left, right) => {
+                self.undo(left, user, |this, result| apply(Add, 64, result, this.operand(right, DEEPEST)?));
+                self.undo(right, user, |this, result| apply(Subtract, 64, this.operand(left, DEEPEST)?, result));
             }
-            None => result,
-        };
-        self.add_recipe(name, &steps);
-        Some(())
+            Kind::Binary(op @ (Add | Xor), left, right) => {
+                let inverse = if op == Add { Subtract } else { Xor };
+                for (own, other) in [(left, right), (right, left)] {
+                    self.undo(own, user, |this, result| apply(inverse, 64, result, this.operand(other, DEEPEST)?));
+                }
+            }
+            Kind::Offset { base, index, scale } => {
+                self.undo(base, user, |this, result| apply(Subtract, 64, result, this.scaled(index, scale, DEEPEST)?))
+            }
+            _ => {}
+        }
+    }
+
+    /// `recipe` is given the steps that push `user`.
+    #[inline]
+    fn undo(&mut self, operand: Value, user: Value, recipe: impl FnOnce(&mut Self, Steps) -> Option<Steps>) {
+        if let Some((name, depth)) = self.own_name(operand).filter(|&(_, depth)| depth < NEAR)
+            && let Some(result) = self.name(user, depth + 1)
+            && let Some(steps) = recipe(self, Steps::from_slice(&[Step::Value(result)]))
+        {
+            self.add_recipe(name, &steps);
+        }
     }
 }

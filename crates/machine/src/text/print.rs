@@ -96,6 +96,9 @@ impl Printer<'_> {
             MachineRecord::Phi { register, bytes, value } => {
                 writeln!(out, "  DBG_PHI {}, {}", self.register(register, bytes), value.index())
             }
+            MachineRecord::Equal { value, expression } => {
+                writeln!(out, "  DBG_EQUAL %{}, {}", value.index(), self.steps(expression))
+            }
             MachineRecord::Label(label) => writeln!(out, "  DBG_LABEL {}", self.variable(label, None)),
         }
     }

@@ -79,10 +79,12 @@ impl Printer<'_> {
         for constant in values.iter().filter_map(|data| data.constant) {
             writeln!(out, "  constant {}", self.instruction(&self.function.instructions[constant]))?;
         }
-        let mut recipes = self.function.debug.recipes.iter();
-        recipes.try_for_each(|recipe| {
-            writeln!(out, "  recipe %{} {}", recipe.value.index(), self.steps(recipe.expression))
-        })
+        for (keyword, recipes) in [("recipe", &self.function.debug.recipes), ("loaded", &self.function.debug.loads)] {
+            for recipe in recipes {
+                writeln!(out, "  {keyword} %{} {}", recipe.value.index(), self.steps(recipe.expression))?;
+            }
+        }
+        Ok(())
     }
 
     fn write_frame(self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -142,12 +144,15 @@ impl Printer<'_> {
                 mention.has_slot |= matches!(operand, Operand::Spilled { .. });
             }
         }
-        let mut expressions: Vec<_> = debug.recipes.iter().map(|recipe| recipe.expression).collect();
+        let mut expressions: Vec<_> =
+            debug.recipes.iter().chain(&debug.loads).map(|recipe| recipe.expression).collect();
         for record in
             blocks.iter().flat_map(|&block| &debug.records[debug.records_in(function.blocks[block].positions)])
         {
             match record.kind {
-                MachineRecord::InstrRef { expression, .. } => expressions.push(expression),
+                MachineRecord::InstrRef { expression, .. } | MachineRecord::Equal { expression, .. } => {
+                    expressions.push(expression)
+                }
                 MachineRecord::Phi { value, .. } => mentions[value].is_named = true,
                 MachineRecord::Label(_) => {}
             }
@@ -169,7 +174,7 @@ impl Printer<'_> {
     }
 
     fn write_variables(self, out: &mut fmt::Formatter) -> fmt::Result {
-        let DebugInfo { variables, variable_info, entry_rules, records: _, recipes: _, steps: _ } =
+        let DebugInfo { variables, variable_info, entry_rules, records: _, recipes: _, loads: _, steps: _ } =
             &self.function.debug;
         write_list(out, "variables", variables.ids().map(|id| self.variable(id, None).to_string()))?;
         let rules = entry_rules.iter().map(|&(id, rule)| format!("{} {rule}", self.variable(id, None)));

@@ -70,6 +70,9 @@ impl Parser<'_> {
         } else if self.keyword("DBG_PHI") {
             let (register, bytes) = self.sized_register()?;
             MachineRecord::Phi { register, bytes, value: self.expect(",").and_then(|()| self.value())? }
+        } else if self.keyword("DBG_EQUAL") {
+            let value = self.expect("%").and_then(|()| self.value())?;
+            MachineRecord::Equal { value, expression: self.expect(",").and_then(|()| self.recipe())? }
         } else if self.keyword("DBG_LABEL") {
             MachineRecord::Label(self.variable_of(&[NodeKind::Label])?)
         } else {

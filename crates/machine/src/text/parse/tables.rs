@@ -46,12 +46,17 @@ impl Parser<'_> {
         } else if self.keyword("constant") {
             self.constant()?;
         } else if self.keyword("recipe") {
-            let recipe = Recipe { value: self.expect("%").and_then(|()| self.value())?, expression: self.recipe()? };
-            self.function.debug.recipes.push(recipe);
+            self.named_recipe().map(|recipe| self.function.debug.recipes.push(recipe))?;
+        } else if self.keyword("loaded") {
+            self.named_recipe().map(|load| self.function.debug.loads.push(load))?;
         } else {
             return Err(self.error("a block"));
         }
         Ok(())
+    }
+
+    fn named_recipe(&mut self) -> Result<Recipe> {
+        Ok(Recipe { value: self.expect("%").and_then(|()| self.value())?, expression: self.recipe()? })
     }
 
     fn frame_object(&mut self) -> Result<()> {
