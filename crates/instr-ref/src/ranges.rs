@@ -347,13 +347,10 @@ impl Tracker<'_> {
             let watches = &mut self.buffers.watches;
             self.contents.begin(function, instruction, &mut self.state, |value| watches.moved(value));
             self.set_frame_gone(self.is_frame_gone || instruction.opcode == generic::EPILOGUE);
-            // A debugger looks up a caller's frame one byte before the return address. If the callee pops its
-            // arguments, code follows that address, and the call counts as any other sequence.
-            let callee_and_rest = function.operands(instruction).iter().skip_while(|operand| operand.is_def());
-            let is_plain_call = matches!(instruction.opcode, generic::CALL | generic::INVOKE | generic::TAIL_CALL)
-                && callee_and_rest.take(2).last() == Some(&Operand::Immediate(0));
+            // A debugger looks up a caller's frame one byte before the return address.
+            let is_plain_call = matches!(instruction.opcode, generic::CALL | generic::INVOKE | generic::TAIL_CALL);
             if range.len() > 1 {
-                self.flush(if is_plain_call { range.end - 1 } else { range.start + 1 });
+                self.flush(if is_plain_call { self.inputs.addresses.return_address(id) - 1 } else { range.start + 1 });
             }
             if is_plain_call && self.inputs.describes_calls {
                 self.describe_call(id);
@@ -516,7 +513,7 @@ impl Tracker<'_> {
 
         let arguments = List::since(first, &self.output.call_arguments);
         self.output.call_sites.push(CallSite {
-            addresses: addresses.instructions[id].clone(),
+            addresses: addresses.instructions[id].start..addresses.return_address(id),
             is_tail,
             callee,
             arguments,

@@ -107,11 +107,17 @@ pub struct Encoder<'a> {
     pub function: &'a MachineFunction,
     pub text: Blob,
     pub(crate) unwind: Vec<(u32, UnwindRule)>,
+    pub(crate) return_address: Option<usize>,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(function: &'a MachineFunction) -> Encoder<'a> {
-        Encoder { function, text: Blob::default(), unwind: Vec::new() }
+        Encoder { function, text: Blob::default(), unwind: Vec::new(), return_address: None }
+    }
+
+    /// Says that a call returns to the end of the code so far, though more of its code may follow.
+    pub fn mark_return_address(&mut self) {
+        self.return_address = Some(self.text.bytes.len());
     }
 
     /// States a rule that holds after the code so far.

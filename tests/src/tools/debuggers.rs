@@ -197,6 +197,15 @@ fn lldb_shows_fragments() {
 }
 
 #[test]
+fn gdb_finds_an_entry_value_where_the_callee_pops_its_arguments() {
+    for target in TARGETS {
+        let workshop = build(&crate::support::read("fixtures/popping.ll"), target, OptimizationLevel::Full);
+        let transcript = gdb(workshop, &["break probe", "continue", "up", "print first"]);
+        assert!(transcript.contains("$1 = 77"), "{target:?}\n{transcript}");
+    }
+}
+
+#[test]
 fn gdb_shows_legacy() {
     assert_gdb_shows("legacy", &[&[("box", &[r#"{tag = 40, name = "legacy"}"#]), ("answer", &["42"])]]);
 }

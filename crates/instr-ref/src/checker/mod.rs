@@ -79,7 +79,7 @@ struct Subject<'a> {
     settled: Vec<(VariableId, List)>,
     /// The pieces of each range, at the few spans that make it up.
     claims: Groups<Span, (VariableId, List)>,
-    /// By the address at which the call ends.
+    /// By their return addresses.
     call_sites: HashMap<u32, &'a CallSite>,
 }
 

@@ -245,12 +245,12 @@ impl<'a> Replay<'a> {
         if is_call || flags.contains(OpcodeFlags::SEQUENCE) {
             self.clobber(instruction);
         }
-        // Code that restores the stack pointer follows the return address of a callee that pops its arguments.
-        let popped = operands.iter().filter(|operand| !operand.is_def()).nth(1);
-        let has_inner_stops =
-            flags.contains(OpcodeFlags::SEQUENCE) || (is_call && matches!(popped, Some(Operand::Immediate(1..))));
-        if bytes.len() > 1 && has_inner_stops {
+        if bytes.len() > 1 && flags.contains(OpcodeFlags::SEQUENCE) {
             self.check_address(bytes.start + 1)?;
+        }
+        let return_address = subject.addresses.return_address(id);
+        if return_address < bytes.end {
+            self.check_address(return_address - 1)?;
         }
         if bytes.len() > 1 && flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE | OpcodeFlags::TERMINATOR) {
             self.check_address(bytes.end - 1)?;
@@ -261,7 +261,7 @@ impl<'a> Replay<'a> {
         }
         if (is_call || instruction.opcode == generic::TAIL_CALL)
             && self.is_checking
-            && let Some(site) = subject.call_sites.get(&bytes.end)
+            && let Some(site) = subject.call_sites.get(&return_address)
         {
             self.check_call(site, operands).map_err(|problem| format!("call at {:#x}: {problem}", bytes.start))?;
         }

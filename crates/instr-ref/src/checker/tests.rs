@@ -58,7 +58,7 @@ fn check(body: &str, locate: impl FnOnce(&mut FunctionDebug) -> Locations) -> Re
     let scope = output.scopes.push(Scope { node: NodeId::new(0), inlined_at: None, parent: None, ranges: List::EMPTY });
     let locations = locate(&mut output);
     output.variables.push(LocatedVariable { node: NodeId::new(1), scope, locations });
-    check_locations(&module, &function, &Addresses { instructions, size: 10 * count }, &output)
+    check_locations(&module, &function, &Addresses { instructions, size: 10 * count, ..Addresses::default() }, &output)
 }
 
 fn piece(output: &mut FunctionDebug, fragment: Option<Fragment>, steps: &[Step]) -> List {

@@ -3,6 +3,7 @@
 //! Each block's body is encoded once. Branches start short and grow until all reach their targets; then the bodies
 //! are copied into place between them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use limpid_ir::{Align, Error, Id, IndexVec, Result};
@@ -20,7 +21,16 @@ const MOST_ROUNDS: usize = 24;
 #[derive(Default)]
 pub struct Addresses {
     pub instructions: IndexVec<InstructionId, Range<u32>>,
+    /// For each call whose callee pops its arguments, the length of the code that then restores the stack pointer.
+    pub after_return: BTreeMap<InstructionId, u32>,
     pub size: u32,
+}
+
+impl Addresses {
+    #[inline]
+    pub fn return_address(&self, call: InstructionId) -> u32 {
+        self.instructions[call].end - self.after_return.get(&call).unwrap_or(&0)
+    }
 }
 
 struct Site {
@@ -69,6 +79,7 @@ pub fn assemble(
     };
     assembler.encoder.text.bytes.reserve(2 * function.instructions.len());
     addresses.instructions.reset(function.instructions.len(), 0..0);
+    addresses.after_return.clear();
     for (position, &block) in function.layout.iter().enumerate() {
         assembler.encode_block(block, function.layout.get(position + 1).copied(), addresses);
     }
@@ -130,6 +141,9 @@ impl<'a> Assembler<'a> {
                 generic::UNREACHABLE => {}
                 _ if function.flags(instruction).contains(OpcodeFlags::CONDITIONAL) => {}
                 _ => self.target.encode(instruction, &mut self.encoder),
+            }
+            if let Some(address) = self.encoder.return_address.take() {
+                addresses.after_return.insert(id, (self.encoder.text.bytes.len() - address) as u32);
             }
             addresses.instructions[id] = (begin - start) as u32..(self.encoder.text.bytes.len() - start) as u32;
         }

@@ -124,7 +124,10 @@ impl Writer<'_, '_> {
     pub fn call(&mut self, operands: &[Operand]) {
         let results = operands.iter().take_while(|operand| operand.is_def()).count();
         self.transfer(operands[results], RelocationKind::Call, BL, BLR);
-        self.add_constant(STACK_POINTER, STACK_POINTER, -i64::from(operands[results + 1].immediate()));
+        if let popped @ 1.. = operands[results + 1].immediate() {
+            self.0.mark_return_address();
+            self.add_constant(STACK_POINTER, STACK_POINTER, -i64::from(popped));
+        }
     }
 
     pub fn transfer(&mut self, callee: Operand, kind: RelocationKind, direct: Opcode, indirect: Opcode) {

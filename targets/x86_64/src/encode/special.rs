@@ -30,6 +30,7 @@ pub fn generic_instruction(instruction: &MachineInstruction, operands: &[Operand
                 }
             }
             if !is_tail && moved != 0 {
+                encoder.mark_return_address();
                 emit_arithmetic_immediate(encoder, 5, 8, RSP, moved);
             }
         }
