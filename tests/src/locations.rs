@@ -101,6 +101,15 @@ fn a_record_before_a_loop_does_not_follow_the_loops_value() {
 }
 
 #[test]
+fn a_value_that_is_named_too_early_is_not_computed_ahead() {
+    for target in TARGETS {
+        let info = DebugInfo::read(&compile(&read("fixtures/early.ll"), &target.optimized()));
+        let expressions = info.expressions("early", "sum");
+        assert!(!expressions.is_empty() && expressions.iter().all(|each| each.starts_with("reg")), "{info}");
+    }
+}
+
+#[test]
 fn values_in_no_place_are_known_from_branches_and_memory() {
     insta::assert_snapshot!(DebugInfo::read(&compile(&read("fixtures/facts.ll"), &Target::X86_64.optimized())));
 }

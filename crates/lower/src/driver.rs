@@ -31,6 +31,14 @@ pub struct Argument {
     pub home: ArgumentHome,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Delay {
+    /// It comes earlier, or nothing that has an effect lies between.
+    None,
+    PastEffect,
+    LaterBlock,
+}
+
 /// How a function's IR values map to its machine code. Reused between functions.
 #[derive(Default)]
 pub struct Selection {
@@ -136,11 +144,15 @@ impl Selection {
         [true, false].into_iter().find_map(|binds_locally| self.scratch.constants.get(&key(binds_locally)).copied())
     }
 
-    /// The blocks of two instructions, if both are reachable and the first comes earlier in reverse postorder.
+    /// How far `value` is defined after the instruction `start`, in reverse postorder.
     #[inline]
-    pub fn blocks_in_order(&self, first: Value, second: Value) -> Option<(Block, Block)> {
-        let (first, second) = (self.scratch.usage[first], self.scratch.usage[second]);
-        first.block.zip(second.block).filter(|blocks| first.epoch < second.epoch && blocks.0 != blocks.1)
+    pub fn delay(&self, start: Value, value: Value) -> Delay {
+        let (start, value) = (self.scratch.usage[start], self.scratch.usage[value]);
+        match start.block {
+            Some(_) if start.epoch < value.epoch && start.block == value.block => Delay::PastEffect,
+            Some(_) if start.epoch < value.epoch => Delay::LaterBlock,
+            _ => Delay::None,
+        }
     }
 
     fn reset(&mut self, value_count: usize) {

@@ -2,15 +2,14 @@
 
 mod equalities;
 pub mod expression;
-mod premature;
 mod recipes;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::{ENTRY_VALUE, Fragment};
 use limpid_ir::{
     DebugRecord, Function, Groups, Id, IndexVec, Intrinsic, Kind, List, Module, RecordKind, Type, Value, clear_map,
 };
-use limpid_lower::{ArgumentHome, Constant, Selection};
+use limpid_lower::{ArgumentHome, Constant, Delay, Selection};
 use limpid_machine::debug::{
     DebugInfo, MachineRecord, Operator, Record, Step, Variable, VariableAddress, VariableDbgInfo, VariableId,
 };
@@ -32,6 +31,8 @@ pub struct Buffers {
     unexplained: std::collections::VecDeque<Value>,
     /// The value that each of selection's copies is made from.
     sources: IndexVec<VReg, Option<VReg>>,
+    /// Values that a record names too early. Their own operation is no recipe for them, as it would show them then.
+    awaited: HashSet<VReg>,
     /// The names of the parts of parameters.
     parts: HashMap<(Value, u32), VReg>,
 }
@@ -85,6 +86,7 @@ pub fn emit_records(
     clear_map(&mut buffers.variables);
     clear_map(&mut buffers.parts);
     buffers.sizes.clear();
+    buffers.awaited.clear();
     buffers.unexplained.clear();
     buffers.names.reset(function.values.count(), None);
     buffers.sources.reset(machine.values.len(), None);
@@ -100,15 +102,11 @@ pub fn emit_records(
     emitter.name_arguments();
     let variables: Vec<Option<VariableId>> = function.records.iter().map(|record| emitter.variable(record)).collect();
     let is_settled = emitter.find_homes(&variables);
-    let premature = premature::premature_records(function, selection);
-    for (index, (record, variable)) in function.records.iter().zip(&variables).enumerate() {
+    for (record, variable) in function.records.iter().zip(&variables) {
         emitter.position = record.position;
         match (record.kind, *variable) {
             (RecordKind::Label, Some(label)) => emitter.push(MachineRecord::Label(label)),
-            (_, Some(variable)) if premature.binary_search(&index).is_ok() && !is_settled[variable] => {
-                emitter.refer(variable, record.fragment, &[])
-            }
-            (_, Some(variable)) if !is_settled[variable] => emitter.bind(variable, record),
+            (_, Some(variable)) if !is_settled[variable] => emitter.bind_in_time(variable, record),
             _ => {}
         }
     }
@@ -143,6 +141,26 @@ impl Emitter<'_> {
                 self.machine.debug.variables.push(variable)
             })
         })
+    }
+
+    /// The optimiser may leave a record ahead of the value that it names, and of assignments that come first.
+    fn bind_in_time(&mut self, variable: VariableId, record: &DebugRecord) {
+        let next = self.function.order.get(record.position as usize);
+        let operands = self.function.values[record.operands].iter();
+        match operands.filter_map(|&operand| Some(self.selection.delay(*next?, operand))).max() {
+            // If that block is in a cycle, the variable would also follow each new instance.
+            Some(Delay::LaterBlock) => self.refer(variable, record.fragment, &[]),
+            Some(Delay::PastEffect) => {
+                let first = self.machine.debug.steps.len();
+                self.bind(variable, record);
+                for &step in &self.machine.debug.steps[first..] {
+                    if let Step::Value(name) = step {
+                        self.buffers.awaited.insert(name);
+                    }
+                }
+            }
+            _ => self.bind(variable, record),
+        }
     }
 
     /// Nothing need define an argument, so a `DBG_PHI` names it.
@@ -282,7 +300,7 @@ impl Emitter<'_> {
         let mut is_shared = IndexVec::filled(values.count(), false);
         self.selection.shared_allocas.iter().for_each(|&alloca| is_shared[alloca] = true);
         let mut tenants = Vec::new();
-        let mut is_listed = hashbrown::HashSet::new();
+        let mut is_listed = HashSet::new();
         for (index, (record, variable)) in function.records.iter().zip(variables).enumerate() {
             let reads_memory =
                 record.kind == RecordKind::Declare || expression::reads_memory(record.expression.of(&values.words));

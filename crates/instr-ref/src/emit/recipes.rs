@@ -138,6 +138,7 @@ impl Emitter<'_> {
         while let Some(value) = self.buffers.unexplained.pop_front() {
             let (name, depth) = self.buffers.names[value].expect("the value has been named");
             if depth < DEEPEST
+                && !self.buffers.awaited.contains(&name)
                 && let Some(steps) = self.definition(value, depth + 1)
             {
                 self.add_recipe(name, &steps);
