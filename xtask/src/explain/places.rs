@@ -10,8 +10,14 @@ use gimli::{EndianSlice, EvaluationResult, LittleEndian, Location, Operation, Va
 use super::dwarf::Description;
 use crate::toolchain::Target;
 
-/// Words are cut down to these, so that comparisons go both ways and shifts are not all by too much.
-const MASKS: [u64; 3] = [u64::MAX, 0x8000_003f, 1];
+/// Words are cut down in some, so that comparisons go both ways and shifts are not all by too much. In one they are
+/// all negative.
+const PROCESSES: [Process; 4] = [
+    Process { mask: u64::MAX, ones: 0 },
+    Process { mask: u64::MAX, ones: 1 << 63 | 1 << 31 },
+    Process { mask: 0x8000_003f, ones: 0 },
+    Process { mask: 1, ones: 0 },
+];
 
 #[derive(Debug, PartialEq)]
 enum Meaning {
@@ -34,13 +40,14 @@ enum Cell {
 #[derive(Clone, Copy)]
 struct Process {
     mask: u64,
+    ones: u64,
 }
 
 impl Process {
     fn read(self, cell: Cell) -> u64 {
         let mut hasher = DefaultHasher::new();
         (self.mask, cell).hash(&mut hasher);
-        hasher.finish() & self.mask
+        hasher.finish() & self.mask | self.ones
     }
 }
 
@@ -58,7 +65,7 @@ pub struct Spelled<'a> {
 impl Spelled<'_> {
     /// Fails unless it is the same kind of place as `description`, and the same place, for a variable of this size.
     pub fn compare(&self, description: &Description, bytes: Option<u64>) -> Result<()> {
-        for process in MASKS.map(|mask| Process { mask }) {
+        for process in PROCESSES {
             let written = match Written::evaluate(description, process) {
                 Err(error)
                     if process.mask != u64::MAX && error.downcast_ref() == Some(&gimli::Error::DivisionByZero) =>
