@@ -102,8 +102,16 @@ pub fn emit_records(
     emitter.name_arguments();
     let variables: Vec<Option<VariableId>> = function.records.iter().map(|record| emitter.variable(record)).collect();
     let is_settled = emitter.find_homes(&variables);
+    // Slots take no code, so a parameter whose first record follows only those has its value in the prologue too.
+    let entry = function.instructions(limpid_ir::Block::FIRST);
+    let after_slots = position + entry.iter().take_while(|&&value| selection.slots[value].is_some()).count() as u32;
+    let mut has_record = IndexVec::filled(is_settled.len(), false);
     for (record, variable) in function.records.iter().zip(&variables) {
-        emitter.position = record.position;
+        let is_from_start = (position..=after_slots).contains(&record.position)
+            && variable.is_some_and(|variable| !std::mem::replace(&mut has_record[variable], true))
+            && record.kind == RecordKind::Value
+            && matches!(function.values[record.operands], [only] if matches!(function.values.kind(only), Kind::Parameter(_)));
+        emitter.position = if is_from_start { position } else { record.position };
         match (record.kind, *variable) {
             (RecordKind::Label, Some(label)) => emitter.push(MachineRecord::Label(label)),
             (_, Some(variable)) if !is_settled[variable] => emitter.bind_in_time(variable, record),
