@@ -255,8 +255,9 @@ impl<'a, 'subject> Search<'a, 'subject> {
     fn add_by_recipes(&mut self, value: VReg, instance: Option<&Instance>, context: Context, numbers: &mut Numbers) {
         let Some(depth) = context.depth.checked_sub(1) else { return };
         let (replay, subject) = (self.replay, self.replay.subject);
-        // A branch speaks of the instance that is current when it is taken.
-        let lifetime = instance.map_or(0..=Time::MAX, |instance| instance.defined..=context.moment.named);
+        // A branch speaks of the instance that is current when it is taken. Those of a constant are all the same.
+        let varying = instance.filter(|_| subject.function.values[value].constant.is_none());
+        let lifetime = varying.map_or(0..=Time::MAX, |instance| instance.defined..=context.moment.named);
         let passed = replay.equalities.get(&value).into_iter().flatten();
         let equalities = passed.filter(|(_, time)| lifetime.contains(time)).map(|(expression, _)| expression);
         let load = instance.filter(|instance| instance.defined > replay.last_store).and(subject.loads.get(&value));
