@@ -18,7 +18,7 @@ use crate::cache::Key;
 use crate::elf::Elf;
 use crate::judge::rust;
 use crate::process::{Run, command};
-use crate::programs::{self, Language, Selection};
+use crate::programs::{self, Selection};
 use crate::progress::Progress;
 use crate::tally::Tally;
 use crate::toolchain::{Encoding, Level, Target};
@@ -60,10 +60,8 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
             let samples = samples(target, level, scratch.path())?;
             subjects.extend((level == Level::O2).then(|| subject("samples", samples.clone(), true)));
             subjects.push(subject("samples", samples, false));
-            for program in options.selection.programs() {
-                // Nothing is run, so Rust's IR for the host serves both targets.
-                let source = if program.language == Language::Rust { Target::X86_64 } else { target };
-                subjects.push(subject(program.name, program.modules(source, level, Encoding::Text)?, false));
+            for program in options.selection.programs().into_iter().filter(|program| program.runs_on(target)) {
+                subjects.push(subject(program.name, program.modules(target, level, Encoding::Text)?, false));
             }
         }
     }
