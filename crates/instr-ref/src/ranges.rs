@@ -6,12 +6,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use limpid_ir::dwarf_names::flag;
 use limpid_ir::expression::Fragment;
 use limpid_ir::graph::Graph;
 use limpid_ir::metadata::{Key as Field, Node, NodeKind};
 use limpid_ir::{Groups, Id, IndexVec, List, Module};
 use limpid_machine::contents::{Contents, Place, State};
-use limpid_machine::debug::{EntryRule, MachineRecord, Step, VariableAddress, VariableDbgInfo, VariableId};
+use limpid_machine::debug::{EntryRule, MachineRecord, Operator, Step, VariableAddress, VariableDbgInfo, VariableId};
 use limpid_machine::passes::Addresses;
 use limpid_machine::persistent::Map;
 use limpid_machine::{
@@ -537,7 +538,10 @@ impl Tracker<'_> {
                     .map(|&(start, end, pieces)| LocationRange { addresses: start..end, pieces });
                 Locations::Ranges(List::append(&mut output.location_ranges, ranges))
             } else {
-                Locations::Everywhere(slot_pieces(function, &homes[variable], output))
+                // The bound of a variable-length array is a variable that the front end has made up.
+                let is_made_up = |_: &MCRegister| module.metadata.node(node).has_flag(flag::ARTIFICIAL);
+                let anchor = function.frame.anchor.first().filter(is_made_up);
+                Locations::Everywhere(slot_pieces(function, &homes[variable], anchor, output))
             };
             output.variables.push(LocatedVariable { node, scope, locations });
         }
@@ -559,13 +563,25 @@ fn number_bits(variable: Node) -> Option<u32> {
     variable.variable_bits().filter(|_| is_number)
 }
 
-/// `homes` are in order of their fragments.
-fn slot_pieces(function: &MachineFunction, homes: &[VariableDbgInfo], output: &mut FunctionDebug) -> List {
+/// `homes` are in order of their fragments. They are found from `anchor`, if there is one.
+fn slot_pieces(
+    function: &MachineFunction,
+    homes: &[VariableDbgInfo],
+    anchor: Option<MCRegister>,
+    output: &mut FunctionDebug,
+) -> List {
     let first = output.pieces.len();
     for home in homes {
         let VariableAddress::StackSlot(slot) = home.address else { continue };
-        let start = output.steps.len();
-        output.steps.push(Step::CallFrame(function.frame.objects[slot].offset));
+        let (start, offset) = (output.steps.len(), function.frame.objects[slot].offset);
+        match anchor {
+            Some(anchor) => output.steps.extend([
+                Step::Register(anchor),
+                Step::Constant(i64::from(offset) as u64),
+                Step::Apply(Operator::Add),
+            ]),
+            None => output.steps.push(Step::CallFrame(offset)),
+        }
         home.expression.of(&function.debug.steps).iter().for_each(|step| step.fold_into(&mut output.steps, start));
         output.steps.push(Step::InMemory);
         add_piece(output, first, Piece { fragment: home.fragment, expression: List::since(start, &output.steps) });

@@ -62,7 +62,13 @@ fn tenants(
     let objects = &function.frame.objects;
     let slot_of = |piece: &Piece| {
         let steps = piece.expression.of(&debug.steps);
-        let &[Step::CallFrame(offset), ref rest @ .., Step::InMemory] = steps else { return None };
+        let (offset, rest) = match *steps.strip_suffix(&[Step::InMemory])? {
+            [Step::CallFrame(offset), ref rest @ ..] => (offset, rest),
+            [Step::Register(base), Step::Constant(offset), ref rest @ ..] if function.frame.anchor.contains(base) => {
+                (offset as i32, rest)
+            }
+            _ => return None,
+        };
         let slot = by_offset[by_offset.partition_point(|&slot| objects[slot].offset <= offset).checked_sub(1)?];
         let is_inside = offset.abs_diff(objects[slot].offset) as u64 <= objects[slot].size;
         (is_inside && !rest.iter().any(|step| matches!(step, Step::Load(_)))).then_some(slot)

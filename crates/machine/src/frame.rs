@@ -89,6 +89,8 @@ pub struct Frame {
     pub is_laid_out: bool,
     /// The preserved registers that the code overwrites. The frame pointer is not among them when it is used as one.
     pub saved: RegisterSet,
+    /// At most one of those, which holds the call frame address between the prologue and the epilogue.
+    pub anchor: RegisterSet,
     /// The bytes from the call frame address down to the last saved register.
     pub saved_bytes: u32,
     /// The bytes from the call frame address down to the stack pointer.

@@ -224,3 +224,16 @@ fn the_backtrace_is_right_at_every_instruction() {
         }
     }
 }
+
+#[test]
+fn a_gdb_script_reads_a_variable_length_array_of_a_frame_that_is_not_selected() {
+    let script = "python outer = gdb.newest_frame().older().older(); print('shown', outer.read_var('squares'))";
+    for target in TARGETS {
+        let ir = Workshop::new(target).ir(&path("fixtures/variable-length.c"), &["-O0"]);
+        let commands = ["break innermost", "continue", script, "up 2", "print squares"];
+        let transcript = gdb(build(&ir, target, OptimizationLevel::None), &commands);
+        for line in ["shown {0, 1, 4, 9, 16}", "$1 = {0, 1, 4, 9, 16}"] {
+            assert!(transcript.contains(line), "no `{line}` for {target:?}:\n{transcript}");
+        }
+    }
+}

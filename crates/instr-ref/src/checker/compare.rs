@@ -124,6 +124,7 @@ pub fn read_location(replay: &Replay, steps: &[Step], access: Access) -> Result<
             {
                 return Err("computes with a vector register");
             }
+            Step::Register(register) if replay.subject.function.frame.anchor.contains(register) => CALL_FRAME,
             Step::Register(register) => reading.note(replay.registers[register], u8::MAX),
             Step::EntryValue(register) => reading.note(replay.entry_registers[register], u8::MAX),
             Step::Load(bytes) => {

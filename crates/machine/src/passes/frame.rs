@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use limpid_ir::{Error, Id, IndexVec, Result, limits};
 
 use crate::{
-    Flow, FrameIndex, FrameObjectKind, InstructionSet, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags,
-    Operand, RegisterSet, STACK_ALIGN, Signing, generic,
+    Bank, Flow, FrameIndex, FrameObjectKind, InstructionSet, MachineBlock, MachineFunction, MachineInstruction,
+    OpcodeFlags, Operand, RegisterSet, STACK_ALIGN, Signing, generic,
 };
 
 /// Each prologue costs code, so a function that would need more than this gets one, at its entry.
@@ -19,7 +19,7 @@ pub fn insert_frame(
     function: &mut MachineFunction,
     target: &dyn InstructionSet,
     flow: &Flow,
-    shrink_wrap: bool,
+    optimize: bool,
 ) -> Result<()> {
     let mut needs_frame = IndexVec::filled(function.blocks.len(), false);
     let mut written = RegisterSet::EMPTY;
@@ -31,8 +31,11 @@ pub fn insert_frame(
         }
     }
     let description = function.description;
+    if function.frame.is_dynamic && !optimize {
+        function.frame.anchor = choose_anchor(function, written);
+    }
     let frame = &mut function.frame;
-    frame.saved |= written & frame.preserved;
+    frame.saved |= written & frame.preserved | frame.anchor;
     target.plan_saves(frame);
     assign_offsets(function)?;
     let frame = &function.frame;
@@ -43,7 +46,7 @@ pub fn insert_frame(
     let moves_arguments = frame.popped_bytes != 0 || frame.tail_call_bytes != 0;
     let needs_entry_state = moves_arguments || always_signs || frame.has_async_record;
     let is_simple = !(frame.is_dynamic || frame.returns_twice || frame.probes_stack || needs_entry_state);
-    let starts = (shrink_wrap && is_simple).then(|| find_starts(function, flow, &mut needs_frame)).flatten();
+    let starts = (optimize && is_simple).then(|| find_starts(function, flow, &mut needs_frame)).flatten();
     if starts.is_none() {
         needs_frame.fill(true);
     }
@@ -54,6 +57,16 @@ pub fn insert_frame(
         wrap(function, block, is_start);
     }
     Ok(())
+}
+
+/// A script in gdb 13 reads a variable-length array's bound in the selected frame, which may be a callee's. There the
+/// frame base and the frame pointer are the callee's own, but the last preserved register has seldom been touched.
+fn choose_anchor(function: &MachineFunction, written: RegisterSet) -> RegisterSet {
+    let description = function.description;
+    let named = function.operands.iter().filter_map(|operand| operand.register());
+    let usable = function.frame.preserved & description.allocatable & Bank::General.registers();
+    let free = named.fold(usable - written - description.frame_pointer, |free, register| free - register);
+    free.last().map_or(RegisterSet::EMPTY, RegisterSet::from)
 }
 
 /// The registers that an instruction writes, and whether it needs the stack.
@@ -178,18 +191,14 @@ fn wrap(function: &mut MachineFunction, block: MachineBlock, is_start: bool) {
     let (description, frame) = (function.description, &function.frame);
     let frame_pointer = if frame.uses_frame_pointer { description.frame_pointer.into() } else { RegisterSet::EMPTY };
     let scratch = if frame.size < 1 << 12 { RegisterSet::EMPTY } else { description.prologue_clobbers };
+    let set_up = frame_pointer | frame.anchor | scratch;
     if is_exit {
         let restored = Operand::clobbers(frame.saved | frame_pointer);
         instructions.insert(instructions.len() - 1, function.build_beside(&terminator, generic::EPILOGUE, 0, restored));
     }
     if is_start {
         let index = usize::from(instructions[0].opcode == generic::ARRIVE);
-        let mut prologue = function.build_beside(
-            &instructions[index],
-            generic::PROLOGUE,
-            0,
-            Operand::clobbers(frame_pointer | scratch),
-        );
+        let mut prologue = function.build_beside(&instructions[index], generic::PROLOGUE, 0, Operand::clobbers(set_up));
         prologue.location = function.first_location(block).filter(|_| block != MachineBlock::FIRST);
         instructions.insert(index, prologue);
     }

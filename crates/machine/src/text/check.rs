@@ -89,6 +89,11 @@ impl Checker<'_> {
             "the frame names a register that the target lacks",
         )?;
         require(frame.uses_frame_pointer || !frame.is_dynamic, "a dynamic frame needs 'uses-frame-pointer'")?;
+        require(
+            frame.anchor.is_empty()
+                || frame.is_dynamic && (frame.anchor - (frame.saved & crate::Bank::General.registers())).is_empty(),
+            "an anchor must be a saved general register of a dynamic frame",
+        )?;
         let least = frame.saved_bytes.max(self.function.description.return_address_bytes);
         require(!frame.is_laid_out || frame.size >= least, "the frame is smaller than what it saves")
     }

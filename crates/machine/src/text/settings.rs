@@ -42,6 +42,7 @@ pub fn of_frame(frame: &mut Frame) -> Vec<(&'static str, Setting<'_>)> {
         has_async_record: Flag "async-record",
         is_laid_out: Flag "laid-out",
         saved: Registers "saved",
+        anchor: Registers "anchor",
         saved_bytes: Bytes "saved-size",
         size: Bytes "size",
     }

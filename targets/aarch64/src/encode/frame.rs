@@ -84,6 +84,7 @@ impl Writer<'_, '_> {
             }
             self.add_constant(FRAME_POINTER, STACK_POINTER, (saved_bytes - depth).into());
             self.0.unwind(UnwindRule::Frame(FRAME_POINTER, depth));
+            frame.anchor.iter().for_each(|anchor| self.add_constant(anchor, FRAME_POINTER, depth.into()));
         }
         let local_bytes = frame.size as i32 - saved_bytes;
         if frame.probes_stack && local_bytes >= PAGE_BYTES {

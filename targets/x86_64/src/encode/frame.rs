@@ -100,6 +100,7 @@ pub fn prologue(encoder: &mut Encoder) {
         track(encoder, RSP, depth);
         encoder.unwind(UnwindRule::Saved(register, -depth));
     }
+    frame.anchor.iter().for_each(|anchor| lea(encoder, anchor.number(), RBP, frame_pointer_depth(frame)));
     let (size, remaining) = (frame.size as i32, frame.size as i32 - depth);
     match remaining {
         0 => return realign(encoder, RSP.number()),
