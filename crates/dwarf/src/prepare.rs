@@ -180,6 +180,13 @@ impl<'a> Preparer<'a> {
                 }
             }
         }
+        // A type's only value needs no storage. Any bits serve for it.
+        for local in locals.iter_mut().filter(|local| matches!(local.place, Place::Nowhere)) {
+            if metadata.node(local.node).holds_no_data() {
+                let zero = [gimli::DW_OP_lit0.0, gimli::DW_OP_stack_value.0];
+                local.place = Place::Expression(self.expression(|out| out.bytes.extend(zero)));
+            }
+        }
         locals.sort_by_cached_key(|local| {
             let node = metadata.node(local.node);
             (local.scope, argument_order(node), node.kind(), node.number(Key::Line) as u32)

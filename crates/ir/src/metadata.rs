@@ -540,7 +540,11 @@ impl<'a> Node<'a> {
 
     /// The type of a variable, without typedefs and qualifiers.
     pub fn underlying_type(self) -> Option<Node<'a>> {
-        let mut ty = self.child(Key::Type)?;
+        self.child(Key::Type)?.unqualified()
+    }
+
+    fn unqualified(self) -> Option<Node<'a>> {
+        let mut ty = self;
         for _ in 0..crate::limits::NESTING {
             let is_pointer = || {
                 matches!(
@@ -563,6 +567,39 @@ impl<'a> Node<'a> {
             0 if ty.kind() == NodeKind::DerivedType => Some(64),
             0 => None,
             bits => bits.try_into().ok(),
+        }
+    }
+
+    /// Whether a variable or member has a type with only one value, such as `()` or an empty class.
+    pub fn holds_no_data(self) -> bool {
+        self.holds_no_data_within(&mut 64)
+    }
+
+    /// Gives up after looking at `budget` members, since types may be shared or cyclic.
+    fn holds_no_data_within(self, budget: &mut u32) -> bool {
+        use crate::dwarf_names::flag;
+        let tag = |node: Node| gimli::DwTag(node.number(Key::Tag) as u16);
+        let is_member = |node: Node| matches!(tag(node), gimli::DW_TAG_member | gimli::DW_TAG_inheritance);
+        let ty = if is_member(self) { self.child(Key::BaseType) } else { self.child(Key::Type) };
+        // C++ gives an empty class one byte.
+        let Some(ty) = ty.and_then(Node::unqualified).filter(|ty| ty.number(Key::Size) <= 8) else { return false };
+        match (ty.kind(), tag(ty)) {
+            (NodeKind::BasicType, _) => ty.number(Key::Size) == 0 && ty.number(Key::Encoding) != 0,
+            (NodeKind::CompositeType, gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type) => {
+                let mut is_empty = |element: Node| match element.kind() {
+                    NodeKind::Subprogram => true,
+                    _ if element.has_flag(flag::STATIC_MEMBER) => true,
+                    _ if is_member(element) && *budget > 0 => {
+                        *budget -= 1;
+                        element.holds_no_data_within(budget)
+                    }
+                    _ => false,
+                };
+                !ty.has_flag(flag::FORWARD_DECLARATION)
+                    && ty.number(Key::RuntimeLanguage) == 0
+                    && ty.children(Key::Elements).all(&mut is_empty)
+            }
+            _ => false,
         }
     }
 }

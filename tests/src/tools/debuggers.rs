@@ -237,3 +237,22 @@ fn a_gdb_script_reads_a_variable_length_array_of_a_frame_that_is_not_selected() 
         }
     }
 }
+
+#[test]
+fn variables_without_a_place_are_listed_in_order_and_an_empty_one_has_its_value() {
+    const FRAMES: [&str; 2] = [
+        "inner (first=<optimized out>, second=7, third=<optimized out>, fourth=<optimized out>)",
+        "middle (only=<optimized out>)",
+    ];
+    let gone = &[UNAVAILABLE][..];
+    let answers = [("first", gone), ("second", &["7"]), ("fourth", gone), ("local", gone), ("nothing", &["{}"])];
+    for language in ["-xc", "-xc++"] {
+        let ir = Workshop::new(Target::X86_64).ir(&path("fixtures/placeless.c"), &["-O2", language]);
+        let workshop = build(&ir, Target::X86_64, OptimizationLevel::Full);
+        assert_lldb_answers(&workshop, "probe", &[&answers], OptimizationLevel::Full);
+        let transcript = gdb(workshop, &["break probe", "continue", "backtrace", "up", "info locals"]);
+        for line in FRAMES.into_iter().chain(["nothing = {<No data fields>}", "local = <optimized out>"]) {
+            assert!(transcript.contains(line), "no `{line}` for {language}:\n{transcript}");
+        }
+    }
+}

@@ -10,7 +10,7 @@ use limpid_ir::{GlobalId, IndexVec, List, Module, NodeId};
 use limpid_machine::Description;
 
 use super::place::Speller;
-use super::{Function, InlinedCall, Location, Variable};
+use super::{Function, InlinedCall, Kind, Location, Variable};
 
 /// What a [`Variable`] was made from.
 #[derive(Clone, Copy)]
@@ -119,6 +119,11 @@ fn locations(
             kind,
             place: place.clone(),
         }));
+    }
+    if locations.is_empty() && variable.holds_no_data() {
+        let zero =
+            |part: &Range<u32>| Location { addresses: part.clone(), kind: Kind::Constant, place: "0".to_owned() };
+        locations.extend(scope.iter().map(zero));
     }
     locations
 }
