@@ -61,6 +61,19 @@ pub fn decode(word: u32) -> Option<Binding> {
     word.checked_sub(1).map(|index| Binding::new(index as usize))
 }
 
+/// For each of some sorted fragments of variables, those that it overlaps.
+pub fn find_overlaps<V: Copy + PartialEq>(keys: &IndexVec<Key, (V, Option<Fragment>)>) -> Groups<Key, Key> {
+    let mut pairs = Vec::new();
+    for (key, &(variable, fragment)) in keys.entries() {
+        let overlaps = |&other: &Key| {
+            keys[other].0 == variable && fragment.zip(keys[other].1).is_none_or(|(own, later)| later.offset < own.end())
+        };
+        let later = (key.index() + 1..keys.len()).map(Key::new);
+        pairs.extend(later.take_while(overlaps).flat_map(|other| [(key, other), (other, key)]));
+    }
+    Groups::new(keys.len(), pairs.iter().copied())
+}
+
 impl Bindings {
     #[inline]
     pub fn expression(&self, binding: Binding) -> &[Step] {
@@ -112,7 +125,7 @@ impl Bindings {
         for (key, &(variable, _)) in self.keys.entries().rev() {
             self.keys_of[variable] = List { start: key.index() as u32, length: self.keys_of[variable].length + 1 };
         }
-        self.find_overlaps();
+        self.overlaps = find_overlaps(&self.keys);
         self.updates.clear();
         for record in &debug.records {
             let update = subject(record.kind)
@@ -143,18 +156,6 @@ impl Bindings {
         Update { key, binding: self.intern(steps) }
     }
 
-    fn find_overlaps(&mut self) {
-        let mut pairs = Vec::new();
-        for (key, &(variable, fragment)) in self.keys.entries() {
-            let overlaps = |other: &(Key, &(VariableId, Option<Fragment>))| {
-                other.1.0 == variable && fragment.zip(other.1.1).is_none_or(|(own, later)| later.offset < own.end())
-            };
-            let later = (key.index() + 1..self.keys.len()).map(|index| (Key::new(index), &self.keys[Key::new(index)]));
-            pairs.extend(later.take_while(overlaps).flat_map(|(other, _)| [(key, other), (other, key)]));
-        }
-        self.overlaps = Groups::new(self.keys.len(), pairs.iter().copied());
-    }
-
     #[inline]
     pub fn apply(&mut self, map: &mut Map, update: Update) {
         self.overlaps[update.key].iter().for_each(|other| self.maps.set(map, other.index() as u32, 0));
@@ -173,7 +174,8 @@ impl Bindings {
         self.exits.reset(function.blocks.len(), None);
         let mut visits = IndexVec::filled(function.blocks.len(), 0u8);
         let mut disputed = Vec::new();
-        graph.iterate_forwards(|block| {
+        let mut guesses = Vec::new();
+        let mut visit = |block: MachineBlock, guesses: &mut Vec<MachineBlock>| {
             let predecessors = &graph.predecessors[block];
             let mut map = predecessors.first().and_then(|&first| self.exits[first]).unwrap_or(initial);
             for other in predecessors.iter().skip(1).filter_map(|&from| self.exits[from]) {
@@ -183,7 +185,12 @@ impl Bindings {
                 });
             }
             for key in disputed.drain(..) {
-                let merged = self.merge(Join { function, contents, recipes, block, predecessors }, key);
+                let join = Join { function, contents, recipes, block, predecessors };
+                let merged = self.merge(join, key).or_else(|| {
+                    let guess = self.guess(graph, join, key).filter(|_| visits[block] < MOST_FREE_VISITS)?;
+                    guesses.push(block);
+                    Some(guess)
+                });
                 self.maps.set(&mut map, key, encode(merged));
             }
             self.maps.freeze();
@@ -202,7 +209,25 @@ impl Bindings {
             }
             self.maps.freeze();
             self.exits[block].replace(map).is_none_or(|old| !self.maps.are_equal(old, map))
-        });
+        };
+        graph.iterate_forwards(|block| visit(block, &mut guesses));
+        // A guess stands only if its block finds the same again without one.
+        while !guesses.is_empty() {
+            let guessed = std::mem::take(&mut guesses);
+            graph.iterate_forwards_from(&guessed, |block| visit(block, &mut guesses));
+        }
+    }
+
+    /// When what enters a loop has changed, its cycles still bring the old binding round. Taking that for a
+    /// disagreement would lose the variable for good, so this assumes that they will bring the new one.
+    fn guess(&self, graph: &Graph<MachineBlock>, join: Join, key: u32) -> Option<Binding> {
+        let word_of = |from: &MachineBlock| self.exits[*from].map(|exit| self.maps.get(exit, key));
+        let forward_count = join.predecessors.partition_point(|&from| !graph.is_retreating(from, join.block));
+        let (entering, cycles) = join.predecessors.split_at(forward_count);
+        let old = self.exits[join.block].map(|_| self.maps.get(self.entries[join.block], key))?;
+        let new = word_of(entering.first()?).filter(|&new| new != old)?;
+        let agree = |edges: &[MachineBlock], word: u32| edges.iter().filter_map(word_of).all(|own| own == word);
+        decode(new).filter(|_| agree(entering, new) && agree(cycles, old))
     }
 
     pub fn exit(&self, block: MachineBlock) -> Map {

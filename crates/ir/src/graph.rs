@@ -59,8 +59,18 @@ impl<N: Id + PartialEq> Graph<N> {
 
     /// Solves a forward data-flow problem: visits nodes in reverse postorder, again and again, until none has a
     /// predecessor for which `visit` has since returned true.
-    pub fn iterate_forwards(&self, mut visit: impl FnMut(N) -> bool) {
-        let mut is_pending = vec![true; self.reverse_postorder.len()];
+    pub fn iterate_forwards(&self, visit: impl FnMut(N) -> bool) {
+        self.iterate_pending(vec![true; self.reverse_postorder.len()], visit);
+    }
+
+    /// The same, where only `nodes` are known to need a visit.
+    pub fn iterate_forwards_from(&self, nodes: &[N], visit: impl FnMut(N) -> bool) {
+        let mut is_pending = vec![false; self.reverse_postorder.len()];
+        nodes.iter().for_each(|&node| is_pending[self.rank[node] as usize] = true);
+        self.iterate_pending(is_pending, visit);
+    }
+
+    fn iterate_pending(&self, mut is_pending: Vec<bool>, mut visit: impl FnMut(N) -> bool) {
         while let Some(first) = is_pending.iter().position(|&is_pending| is_pending) {
             for (rank, &node) in self.reverse_postorder.iter().enumerate().skip(first) {
                 if std::mem::take(&mut is_pending[rank]) && visit(node) {
