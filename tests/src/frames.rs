@@ -33,7 +33,7 @@ fn the_layout_names_shared_and_incoming_slots_but_no_entry_value() {
 #[test]
 fn variables_that_would_be_lost_get_slots_only_when_they_are_kept() {
     let ir = read("fixtures/kept.ll");
-    let expected = ["local: merged at kept.c:4", "spill: dead at kept.c:2", "spill: folded at kept.c:3"];
+    let expected = ["spill: dead at kept.c:2", "spill: folded at kept.c:3", "spill: merged at kept.c:4"];
     for target in TARGETS {
         assert_eq!(tenants(&ir, target, false), [""; 0], "{target:?}");
         assert_eq!(tenants(&ir, target, true), expected, "{target:?}");

@@ -113,3 +113,45 @@ fn a_value_that_is_named_too_early_is_not_computed_ahead() {
 fn values_in_no_place_are_known_from_branches_and_memory() {
     insta::assert_snapshot!(DebugInfo::read(&compile(&read("fixtures/facts.ll"), &Target::X86_64.optimized())));
 }
+
+/// The gaps of a variable of the only function, and that function's listing.
+fn gaps_and_listing(ir: &str, mut options: Options, name: &str) -> (Vec<std::ops::Range<u32>>, String) {
+    (options.emit, options.locations) = (limpid::Emit::Listing, true);
+    let output = limpid::compile(ir.as_bytes(), &options).unwrap();
+    let variables = &output.locations.as_ref().unwrap().functions[0].variables;
+    let gaps = variables.iter().find(|variable| variable.name == name).unwrap().gaps();
+    (gaps, String::from_utf8(output.bytes).unwrap())
+}
+
+#[test]
+fn a_value_that_an_outer_loop_merges_survives_an_inner_one() {
+    for target in TARGETS {
+        let (gaps, listing) = gaps_and_listing(&read("fixtures/nested.ll"), target.optimized(), "count");
+        let (start, end) = (address_of(&listing, "cmp"), address_of(&listing, "probe"));
+        assert!(gaps.iter().all(|gap| gap.end <= start || end < gap.start), "{gaps:?}\n{listing}");
+    }
+}
+
+#[test]
+fn what_a_loop_leaves_behind_is_kept_by_stores_after_it() {
+    for (target, name) in TARGETS.into_iter().flat_map(|target| [(target, "last"), (target, "best")]) {
+        for keep_variables in [false, true] {
+            let mut options = target.optimized();
+            options.keep_variables = keep_variables;
+            let (gaps, listing) = gaps_and_listing(&read("fixtures/nested.ll"), options, name);
+            let after_call = address_of(&listing, "probe") + 5;
+            assert_eq!(gaps.iter().any(|gap| gap.contains(&after_call)), !keep_variables, "{name}\n{listing}");
+            let lines: Vec<&str> = listing.lines().collect();
+            let first = lines.iter().position(|line| line.contains("*8]") || line.contains("lsl #3]")).unwrap();
+            let last = lines.iter().rposition(|line| line.contains("cmp")).unwrap();
+            assert!(!lines[first..last].iter().any(|line| line.contains("[rsp") || line.contains("[sp")), "{listing}");
+        }
+    }
+}
+
+/// Of the first instruction in a listing that mentions `word`.
+fn address_of(listing: &str, word: &str) -> u32 {
+    let (address, _) =
+        listing.lines().filter(|line| line.contains(word)).find_map(|line| line.split_once(':')).unwrap();
+    u32::from_str_radix(address.trim(), 16).unwrap()
+}

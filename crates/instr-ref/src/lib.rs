@@ -30,10 +30,10 @@ pub use assignments::track_assignments;
 pub use causes::{Blame, Cause, Subject, Turn};
 pub use checker::check_locations;
 pub use entry_values::choose_entry_values;
-pub use keep::store_merged_variables;
+pub use keep::{Keeper, add_missing_phis};
 use limpid_ir::dwarf_names::emission;
 use limpid_ir::graph::Graph;
-use limpid_ir::{Function, GlobalId, Module, Value};
+use limpid_ir::{Function, GlobalId, Module};
 use limpid_lower::Selection;
 use limpid_machine::contents::Contents;
 use limpid_machine::passes::Addresses;
@@ -65,10 +65,11 @@ impl Analysis {
         &self.output
     }
 
-    /// The IR values that it could not find, or only as entry values, while a variable in scope had them.
-    pub fn lost_values(&self) -> impl Iterator<Item = Value> {
-        self.emitter.names().filter(|&(_, name)| self.tracker.is_lost(name)).map(|(value, _)| value)
+    /// Whether [`Analysis::locate`] is to note what a [`Keeper`] learns from.
+    pub fn set_on_trial(&mut self, is_on_trial: bool) {
+        self.tracker.notes_losses = is_on_trial;
     }
+
     pub fn emit_records(
         &mut self,
         module: &Module,

@@ -21,6 +21,7 @@ use limpid_machine::{
 
 use crate::bindings::{Binding, Bindings, Key, decode};
 use crate::facts::{Facts, Known};
+use crate::keep::Loss;
 use crate::resolve::{Recipes, Resolver};
 use crate::scopes::ScopeTree;
 use crate::{
@@ -138,14 +139,9 @@ pub struct Buffers {
     sleeping: BinaryHeap<Reverse<(u32, VariableId)>>,
     last_registers: IndexVec<VReg, MCRegister>,
     consulted: Vec<(VReg, Option<Place>)>,
-    lost: IndexVec<VReg, bool>,
+    pub notes_losses: bool,
+    pub losses: Vec<Loss>,
     finished: Vec<(VariableId, (u32, u32, List))>,
-}
-
-impl Buffers {
-    pub fn is_lost(&self, value: VReg) -> bool {
-        self.lost.get(value.index()) == Some(&true)
-    }
 }
 
 struct Tracker<'a> {
@@ -235,7 +231,7 @@ impl Tracker<'_> {
         }
         function.debug.entry_rules.iter().for_each(|&(variable, rule)| variables[variable].entry_rule = Some(rule));
         self.buffers.finished.clear();
-        self.buffers.lost.clear();
+        self.buffers.losses.clear();
     }
 
     fn place_labels(&mut self) {
@@ -423,23 +419,16 @@ impl Tracker<'_> {
         let shuns_entry_values = tracked.entry_rule == Some(EntryRule::Never)
             || self.inputs.function.debug.variables[variable].inlined_at.is_some();
         let mut is_bound = false;
+        if let Some(scope) = tracked.scope.filter(|_| self.buffers.notes_losses) {
+            self.buffers.losses.push(Loss { variable, scope, address, value: None });
+        }
         for key in self.bindings.keys_of[variable].range().map(Key::new) {
             let Some(binding) = self.buffers.bound[key] else { continue };
             is_bound = true;
             let (mut resolver, bindings) = self.resolver(None, shuns_entry_values);
             let resolved = resolver.resolve(bindings.expression(binding), prefers_entry_values);
-            let asks_caller = |expression: List| {
-                expression.of(&self.output.steps).iter().any(|step| matches!(step, Step::EntryValue(_)))
-            };
-            if !self.is_frame_gone && resolved.is_none_or(asks_caller) {
-                for &step in self.bindings.expression(binding) {
-                    match step {
-                        Step::Value(value) if value.index() < self.inputs.function.values.len() => {
-                            *self.buffers.lost.grow_to(value) = true
-                        }
-                        _ => {}
-                    }
-                }
+            if self.buffers.notes_losses {
+                self.note_losses(variable, address, binding, resolved);
             }
             if let Some(expression) = resolved {
                 add_piece(self.output, first_piece, Piece { fragment: self.bindings.keys[key].1, expression });
@@ -474,6 +463,20 @@ impl Tracker<'_> {
         self.close(variable, address);
         let tracked = &mut self.buffers.watches.variables[variable];
         (tracked.start, tracked.pieces) = (address, pieces);
+    }
+
+    /// An entry value counts as lost, since the debugger may not find it.
+    #[cold]
+    fn note_losses(&mut self, variable: VariableId, address: u32, binding: Binding, resolved: Option<List>) {
+        let asks_caller =
+            |steps: List| steps.of(&self.output.steps).iter().any(|step| matches!(step, Step::EntryValue(_)));
+        let is_lost = !self.is_frame_gone && resolved.is_none_or(asks_caller);
+        let Some(scope) = self.buffers.watches.variables[variable].scope.filter(|_| is_lost) else { return };
+        for &step in self.bindings.expression(binding) {
+            if let Step::Value(value) = step {
+                self.buffers.losses.push(Loss { variable, scope, address, value: Some(value) });
+            }
+        }
     }
 
     /// Runs once the call's clobbers have been applied, so that what it finds lasts throughout the call.

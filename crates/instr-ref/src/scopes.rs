@@ -10,7 +10,7 @@ use crate::lines::Run;
 use crate::{FunctionDebug, Scope, ScopeId};
 
 /// A local scope, and the call through which it was inlined.
-type Instance = (NodeId, Option<NodeId>);
+pub type Instance = (NodeId, Option<NodeId>);
 
 #[derive(Default)]
 pub struct ScopeTree {
@@ -20,7 +20,7 @@ pub struct ScopeTree {
     chain: Vec<Instance>,
 }
 
-fn parent_of(metadata: &Metadata, (node, inlined_at): Instance) -> Option<Instance> {
+pub fn parent_of(metadata: &Metadata, (node, inlined_at): Instance) -> Option<Instance> {
     let node = metadata.node(node);
     match node.kind() {
         NodeKind::Subprogram => {

@@ -193,7 +193,7 @@ passes! {
     SplitFatPointers "split-fat-pointers" "Splits AMDGPU's buffer fat pointers into a resource and an offset",
     TrackAssignments "track-assignments" "Chooses between each variable's memory and its last value",
     Legalize "legalize" "Splits and expands the types and operations that the target lacks",
-    KeepVariables "keep-variables" "Gives a slot to variables that paths disagree on, if variables are to be kept",
+    KeepVariables "keep-variables" "Gives a phi to variables that paths disagree on, if variables are to be kept",
     Select "isel" "Selects machine instructions",
     InstrRef "instr-ref" "Writes DBG_PHI, DBG_INSTR_REF and recipes",
     FinalizeSelection "finalize-isel" "Removes the copies that selection left",

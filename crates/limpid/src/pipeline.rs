@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use limpid_instr_ref::{Analysis, FunctionDebug};
+use limpid_instr_ref::{Analysis, FunctionDebug, Keeper};
 use limpid_ir::verify::{VerifiedMetadata, verify_function};
 use limpid_ir::{Error, Function, GlobalId, Module, Result};
-use limpid_lower::{Selection, Settings, TargetLegality};
+use limpid_lower::{Kept, Selection, Settings, TargetLegality};
 use limpid_machine::assembly::{self, Rendered, StatementId};
 use limpid_machine::passes::{self, Addresses};
 use limpid_machine::{Code, Flow, MachineFunction};
@@ -19,9 +19,6 @@ use crate::bodies::Bodies;
 use crate::target::Target;
 use crate::timing::{Clock, Stage};
 use crate::{Options, Pass, Stop};
-
-/// How often a function is compiled to find out which of its values must be kept.
-const MOST_TRIALS: usize = 3;
 
 /// What all workers share. None of it changes while they run.
 pub struct Job<'a> {
@@ -108,20 +105,17 @@ impl Worker {
         let legality = TargetLegality(target.selector, settings.features);
         run!(TrackAssignments, limpid_instr_ref::track_assignments(module, function));
         run!(Legalize, self.legalizer.run(module, function, &legality, settings.optimize)?);
-        run!(KeepVariables, keeps_variables.then(|| limpid_instr_ref::store_merged_variables(module, function)));
+        run!(KeepVariables, keeps_variables.then(|| limpid_instr_ref::add_missing_phis(module, function)));
         run!(Select, limpid_lower::prepare(module, function, settings, &mut self.selection));
 
-        // What must be kept is what a trial loses. Keeping it changes the code a little, so that may lose more.
-        self.selection.kept.clear();
-        for _ in 0..if keeps_variables { MOST_TRIALS } else { 0 } {
+        // What must be kept is what a trial loses.
+        let (mut keeper, mut is_on_trial) = (Keeper::default(), keeps_variables);
+        self.selection.kept = Kept::default();
+        self.analysis.set_on_trial(is_on_trial);
+        while is_on_trial {
             self.generate(&Job { assembled: None, ..*job }, target, settings, None)?;
-            let (known, mut lost) = (self.selection.kept.len(), self.analysis.lost_values().collect::<Vec<_>>());
-            lost.retain(|value| self.selection.kept.binary_search(value).is_err());
-            self.selection.kept.extend(lost);
-            self.selection.kept.sort_unstable();
-            if self.selection.kept.len() == known {
-                break;
-            }
+            let (machine, kept) = (self.machine.as_ref().expect("selection has run"), &mut self.selection.kept);
+            is_on_trial = keeper.learn(&self.analysis, &self.function, machine, &self.addresses, kept);
         }
         let code = self.generate(job, target, settings, options.stop)?;
         let machine = self.machine.as_ref().expect("selection has run");

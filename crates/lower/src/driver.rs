@@ -5,7 +5,8 @@ use limpid_ir::{
     Block, CastOp, Function, GlobalId, IndexVec, Intrinsic, Kind, List, Module, Result, Type, UnaryOp, Value,
 };
 use limpid_machine::{
-    FrameIndex, MCRegister, MachineBlock, MachineFunction, RegisterClass, RegisterSet, Symbol, VReg, generic,
+    FrameIndex, MCRegister, MachineBlock, MachineFunction, Operand, RegisterClass, RegisterSet, Role, Symbol, VReg,
+    generic,
 };
 
 use crate::blocks::{EdgeArguments, machine_block};
@@ -39,6 +40,14 @@ pub enum Delay {
     LaterBlock,
 }
 
+/// Values to compute and keep, whether or not the code needs them. Both lists are sorted.
+#[derive(Default)]
+pub struct Kept {
+    pub values: Vec<Value>,
+    /// The blocks that must have a value. One that has none here is kept throughout.
+    pub wanted: Vec<(Value, Block)>,
+}
+
 /// How a function's IR values map to its machine code. Reused between functions.
 #[derive(Default)]
 pub struct Selection {
@@ -49,8 +58,8 @@ pub struct Selection {
     /// The allocas that share their slot with another, and so own it only between their lifetime markers.
     pub shared_allocas: Vec<Value>,
     pub arguments: Vec<Argument>,
-    /// Set by the caller: values to compute, and to keep in memory, whether or not the code needs them.
-    pub kept: Vec<Value>,
+    /// Set by the caller.
+    pub kept: Kept,
     /// For each IR block, the one that preparation split it off from, or itself.
     pub(crate) origins: IndexVec<Block, Block>,
     pub(crate) needed_parts: IndexVec<VReg, bool>,
@@ -79,7 +88,7 @@ pub fn select(
     machine.reset(function.id);
     let (mut scratch, origins) = (std::mem::take(&mut selection.scratch), std::mem::take(&mut selection.origins));
     let graph = function.graph();
-    count_uses(function, &graph.reverse_postorder, &selection.kept, &mut scratch.usage);
+    count_uses(function, &graph.reverse_postorder, &selection.kept.values, &mut scratch.usage);
     limpid_ir::clear_map(&mut scratch.constants);
     limpid_ir::clear_map(&mut scratch.partial_constants);
     scratch.pending.clear();
@@ -121,7 +130,9 @@ pub fn select(
             _ => lowering.copy_phis(&graph, &arguments, block),
         }
         // A parameter that nothing reads would not be passed.
-        kept_phis[block].iter().for_each(|&phi| lowering.emit(generic::BARRIER, 0, phi));
+        kept_phis[block]
+            .iter()
+            .for_each(|&phi| lowering.emit(generic::BARRIER, 0, Operand::new(phi, Role::UseOrSlot, MCRegister::NONE)));
         let Scratch { pending, reversed, .. } = &mut *lowering.scratch;
         lowering.machine.set_instructions(machine_block(block), pending.drain(..).chain(reversed.drain(..).rev()));
     }
@@ -173,13 +184,18 @@ impl Lowering<'_> {
     /// Returns those that are phis, by block.
     fn request_kept_values(&mut self) -> limpid_ir::Groups<Block, VReg> {
         let mut phis = Vec::new();
-        for index in 0..self.selection.kept.len() {
-            let value = self.selection.kept[index];
+        for index in 0..self.selection.kept.values.len() {
+            let value = self.selection.kept.values[index];
             let (kind, block) = (self.kind(value), self.scratch.usage[value].block);
             // An operation in no block has been deleted.
             if block.is_some() || matches!(kind, Kind::Parameter(_) | Kind::Part(..)) {
                 let register = self.register(value);
-                self.machine.kept.push(register);
+                let wanted = &self.selection.kept.wanted;
+                let later = &wanted[wanted.partition_point(|entry| entry.0 < value)..];
+                match &later[..later.partition_point(|entry| entry.0 == value)] {
+                    [] => self.machine.kept.push(register),
+                    own => self.machine.wanted.extend(own.iter().map(|entry| (register, machine_block(entry.1)))),
+                }
                 phis.extend(block.filter(|_| matches!(kind, Kind::Phi { .. })).map(|block| (block, register)));
             }
         }

@@ -42,7 +42,8 @@ pub fn finalize_selection(function: &mut MachineFunction) {
             *value = sources[*value];
         }
     }
-    function.kept.iter_mut().for_each(|value| *value = sources[*value]);
+    let wanted = function.wanted.iter_mut().map(|entry| &mut entry.0);
+    function.kept.iter_mut().chain(wanted).for_each(|value| *value = sources[*value]);
     let debug = &mut function.debug;
     for step in &mut debug.steps {
         if let Step::Value(value) = step {

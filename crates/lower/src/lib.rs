@@ -32,7 +32,7 @@ mod wide_vectors;
 pub use address::{AddressBase, AddressMode};
 pub use assembled::AssembledLoad;
 pub use context::{Lowering, Variadic};
-pub use driver::{Argument, ArgumentHome, Delay, Selection, select};
+pub use driver::{Argument, ArgumentHome, Delay, Kept, Selection, select};
 pub use finalize::finalize_selection;
 pub use prepare::prepare;
 pub use selector::*;

@@ -95,6 +95,8 @@ pub struct MachineFunction {
     pub layout: Vec<MachineBlock>,
     /// Values that are stored where they are defined, in a slot of their own, so that they never cease to exist.
     pub kept: Vec<VReg>,
+    /// Values that should still exist at the end of a block, until allocation has seen to that.
+    pub wanted: Vec<(VReg, MachineBlock)>,
     pub is_allocated: bool,
     pub debug: DebugInfo,
 }
@@ -121,6 +123,7 @@ impl MachineFunction {
             exception_types: Vec::new(),
             layout: Vec::new(),
             kept: Vec::new(),
+            wanted: Vec::new(),
             is_allocated: false,
             debug: DebugInfo::default(),
         }

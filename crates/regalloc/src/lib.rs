@@ -48,5 +48,6 @@ impl Allocator {
         walk.connect_edges();
         walk.finish();
         function.is_allocated = true;
+        limpid_machine::passes::store_wanted_values(function, flow);
     }
 }

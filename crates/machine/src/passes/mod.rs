@@ -7,6 +7,7 @@ mod landings;
 mod layout;
 mod share;
 mod unwind;
+mod wanted;
 
 pub use assemble::{Addresses, assemble};
 pub(crate) use duplicate::LONGEST_DISPATCH;
@@ -14,3 +15,4 @@ pub use duplicate::duplicate_tails;
 pub use frame::insert_frame;
 pub use landings::mark_landings;
 pub use layout::lay_out_blocks;
+pub use wanted::store_wanted_values;

@@ -51,6 +51,7 @@ impl Printer<'_> {
             landing_pads,
             exception_types,
             kept,
+            wanted,
         } = self.function;
         self.write_frame(out)?;
         write_list(out, "literals", literals.iter().map(|literal| format!("{} {:#x}", literal.size, literal.bits)))?;
@@ -74,6 +75,11 @@ impl Printer<'_> {
         }
         self.write_statements(out)?;
         write_list(out, "kept", kept.iter().map(|value| format!("%{}", value.index())))?;
+        write_list(
+            out,
+            "wanted",
+            wanted.iter().map(|&(value, block)| format!("%{} {}", value.index(), block_name(block))),
+        )?;
         self.write_values(out, blocks)?;
         self.write_variables(out)?;
         for constant in values.iter().filter_map(|data| data.constant) {

@@ -33,6 +33,10 @@ impl Parser<'_> {
         } else if self.keyword("kept") {
             let kept = self.rest_of_line(|parser| parser.expect("%").and_then(|()| parser.value()))?;
             self.function.kept.extend(kept);
+        } else if self.keyword("wanted") {
+            let wanted =
+                self.rest_of_line(|parser| Ok((parser.expect("%").and_then(|()| parser.value())?, parser.block()?)))?;
+            self.function.wanted.extend(wanted);
         } else if self.keyword("values") {
             self.rest_of_line(|parser| parser.expect("%").and_then(|()| parser.value_operand(Role::Def)))?;
         } else if self.keyword("variables") {

@@ -1,0 +1,234 @@
+//! Finds the joins where paths give a variable different values, and no record says which of them it has.
+//!
+//! This is SSA construction, with each record as a definition of its variable.
+
+use hashbrown::{HashMap, HashSet};
+use limpid_ir::expression::Fragment;
+use limpid_ir::graph::Graph;
+use limpid_ir::metadata::{Key as Field, NodeKind};
+use limpid_ir::{Block, Function, Groups, Id, IndexVec, Kind, Metadata, NodeId, RecordKind, define_index};
+use limpid_machine::persistent::{Map, Maps, Unmatched};
+use smallvec::SmallVec;
+
+use crate::bindings::{Key, find_overlaps};
+use crate::scopes::{Instance, parent_of};
+
+define_index! {
+    pub struct JoinId;
+}
+
+/// What gives a variable its value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The first of the records that say the same.
+    Record(usize),
+    Join(JoinId),
+}
+
+impl Source {
+    fn encode(self) -> u32 {
+        match self {
+            Source::Record(index) => 2 * index as u32 + 1,
+            Source::Join(id) => 2 * id.index() as u32 + 2,
+        }
+    }
+
+    fn decode(word: u32) -> Option<Source> {
+        let index = word.checked_sub(1)? as usize / 2;
+        Some(if word % 2 == 1 { Source::Record(index) } else { Source::Join(JoinId::new(index)) })
+    }
+}
+
+pub struct Join {
+    pub block: Block,
+    pub key: Key,
+    /// For each predecessor. There are none if the join has turned out to merge nothing.
+    pub inputs: Vec<Source>,
+    /// Whether code in the variable's scope runs while it has this value.
+    pub is_seen: bool,
+}
+
+pub struct Joins {
+    pub joins: IndexVec<JoinId, Join>,
+    /// A record of each key.
+    pub examples: IndexVec<Key, usize>,
+}
+
+/// A variable in one inlined copy, and a fragment of it.
+type Subject = ((NodeId, Option<NodeId>), Option<Fragment>);
+
+struct Search<'a> {
+    function: &'a Function,
+    graph: &'a Graph<Block>,
+    found: Joins,
+    /// The key of each record of a variable.
+    keys: Vec<Option<Key>>,
+    overlaps: Groups<Key, Key>,
+    /// What each record makes of its key.
+    sources: Vec<Option<Source>>,
+    maps: Maps,
+    entries: IndexVec<Block, Map>,
+    exits: IndexVec<Block, Option<Map>>,
+    /// For a join of one source with itself, that source.
+    replacements: IndexVec<JoinId, Option<Source>>,
+}
+
+/// `is_sound` says for each record whether its operands exist where it stands.
+pub fn find_joins(metadata: &Metadata, function: &Function, graph: &Graph<Block>, is_sound: &[bool]) -> Joins {
+    let (records, values) = (&function.records, &function.values);
+    let subjects: Vec<Option<Subject>> = (records.iter())
+        .map(|record| {
+            let variable = (record.subject, metadata.location(record.location?).inlined_at);
+            (record.kind != RecordKind::Label).then_some((variable, record.fragment))
+        })
+        .collect();
+    let mut sorted: IndexVec<Key, Subject> = subjects.iter().flatten().copied().collect();
+    sorted.sort_unstable();
+    sorted.dedup();
+    let keys: Vec<Option<Key>> =
+        subjects.iter().map(|subject| sorted.binary_search(subject.as_ref()?).ok().map(Key::new)).collect();
+    let (mut examples, mut firsts) = (IndexVec::filled(sorted.len(), 0), HashMap::new());
+    let sources = records.iter().zip(&keys).enumerate().map(|(index, (record, &key))| {
+        examples[key?] = index;
+        let meaning = (key, &values[record.operands], record.expression.of(&values.words));
+        let is_value = matches!(record.kind, RecordKind::Value) && !record.operands.is_empty();
+        (is_value && is_sound[index]).then(|| Source::Record(*firsts.entry(meaning).or_insert(index)))
+    });
+    let mut search = Search {
+        function,
+        graph,
+        sources: sources.collect(),
+        found: Joins { joins: IndexVec::default(), examples },
+        keys,
+        overlaps: find_overlaps(&sorted),
+        maps: Maps::default(),
+        entries: IndexVec::filled(function.blocks.len(), Map::EMPTY),
+        exits: IndexVec::filled(function.blocks.len(), None),
+        replacements: IndexVec::default(),
+    };
+    search.maps.reset(sorted.len());
+    search.solve();
+    search.connect();
+    search.mark_seen(metadata);
+    search.found
+}
+
+impl Search<'_> {
+    fn apply(&mut self, map: &mut Map, record: usize) {
+        let Some(key) = self.keys[record] else { return };
+        self.overlaps[key].iter().for_each(|other| self.maps.set(map, other.index() as u32, 0));
+        self.maps.set(map, key.index() as u32, self.sources[record].map_or(0, Source::encode));
+    }
+
+    fn solve(&mut self) {
+        let (function, graph) = (self.function, self.graph);
+        let mut ids = HashMap::<(Block, Key), JoinId>::new();
+        let mut joins_of = IndexVec::<Block, SmallVec<[JoinId; 2]>>::filled(function.blocks.len(), SmallVec::new());
+        graph.iterate_forwards(|block| {
+            let own = Function::records_in(&function.records, function.blocks[block].instructions);
+            let Search { maps, exits, found: Joins { joins, .. }, .. } = self;
+            let incoming = graph.predecessors[block].iter().filter_map(|&from| exits[from]);
+            let joined = incoming.reduce(|left, right| {
+                maps.merge(left, right, Unmatched::Drop, |key, left, _| {
+                    let key = Key::new(key as usize);
+                    ids.entry((block, key)).or_insert_with(|| {
+                        joins_of[block].push(joins.next_id());
+                        joins.push(Join { block, key, inputs: Vec::new(), is_seen: false })
+                    });
+                    left
+                })
+            });
+            // A join that has once been needed stays, which makes the iteration end.
+            let mut map = joined.unwrap_or_default();
+            for &id in &joins_of[block] {
+                let key = joins[id].key.index() as u32;
+                if maps.get(map, key) != 0 {
+                    maps.set(&mut map, key, Source::Join(id).encode());
+                }
+            }
+            self.maps.freeze();
+            self.entries[block] = map;
+            own.for_each(|record| self.apply(&mut map, record));
+            self.maps.freeze();
+            self.exits[block].replace(map).is_none_or(|old| !self.maps.are_equal(old, map))
+        });
+    }
+
+    fn source(&self, map: Map, key: Key) -> Option<Source> {
+        Source::decode(self.maps.get(map, key.index() as u32)).map(|source| self.replaced(source))
+    }
+
+    fn replaced(&self, mut source: Source) -> Source {
+        while let Source::Join(id) = source
+            && let Some(replacement) = self.replacements[id]
+        {
+            source = replacement;
+        }
+        source
+    }
+
+    /// Gives the joins their inputs. One that only an unfinished iteration needed merges nothing.
+    fn connect(&mut self) {
+        self.replacements.reset(self.found.joins.len(), None);
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for id in self.found.joins.ids() {
+                let Join { block, key, .. } = self.found.joins[id];
+                let mut inputs = Vec::new();
+                if self.source(self.entries[block], key) == Some(Source::Join(id)) {
+                    let exits = self.graph.predecessors[block].iter().filter_map(|&from| self.exits[from]);
+                    inputs.extend(exits.filter_map(|exit| self.source(exit, key)));
+                }
+                let mut others = inputs.iter().copied().filter(|&input| input != Source::Join(id));
+                if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
+                    (self.replacements[id], has_changed) = (Some(only), true);
+                    inputs.clear();
+                }
+                self.found.joins[id].inputs = inputs;
+            }
+        }
+    }
+
+    fn mark_seen(&mut self, metadata: &Metadata) {
+        let function = self.function;
+        let mut residents = HashMap::<Instance, Vec<Key>>::new();
+        let mut is_listed = IndexVec::filled(self.found.examples.len(), false);
+        for join in self.found.joins.iter().filter(|join| !join.inputs.is_empty()) {
+            let record = &function.records[self.found.examples[join.key]];
+            let scopes = std::iter::successors(metadata.node(record.subject).child(Field::Scope), |scope| {
+                scope.child(Field::Scope)
+            });
+            if !std::mem::replace(&mut is_listed[join.key], true)
+                && let Some(scope) = { scopes }.find(|scope| scope.kind() != NodeKind::LexicalBlockFile)
+                && let Some(location) = record.location
+            {
+                residents.entry((scope.id, metadata.location(location).inlined_at)).or_default().push(join.key);
+            }
+        }
+        if residents.is_empty() {
+            return;
+        }
+        for &block in &self.graph.reverse_postorder {
+            let (positions, mut map) = (function.blocks[block].instructions, self.entries[block]);
+            let mut records = Function::records_in(&function.records, positions).peekable();
+            let mut entered = HashSet::new();
+            for (position, &value) in (positions.start..).zip(function.instructions(block)) {
+                while let Some(record) = records.next_if(|&record| function.records[record].position <= position) {
+                    self.apply(&mut map, record);
+                }
+                let is_work = !matches!(function.values.kind(value), Kind::Phi { .. } | Kind::Jump | Kind::Return(_));
+                let location = function.values[value].location.filter(|_| is_work).map(|id| metadata.location(id));
+                let innermost = location.map(|location| (location.scope, location.inlined_at));
+                let scopes = std::iter::successors(innermost, |&scope| parent_of(metadata, scope));
+                // A join's value lasts from a block's start, so a scope's first instruction there decides.
+                for scope in scopes.take_while(|&scope| entered.insert(scope)) {
+                    for &key in residents.get(&scope).into_iter().flatten() {
+                        if let Some(Source::Join(id)) = self.source(map, key) {
+                            self.found.joins[id].is_seen = true;
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
