@@ -211,8 +211,14 @@ impl Contents {
         state: &mut State,
         mut moved: impl FnMut(VReg),
     ) {
-        if function.flags(instruction).intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) {
-            let clobbered = self.clobbered(function, instruction, state) & state.occupied;
+        // A debugger shows the frame of a tail call with its callee's registers.
+        let is_tail_call = instruction.opcode == generic::TAIL_CALL;
+        if is_tail_call || function.flags(instruction).intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) {
+            let clobbered = if is_tail_call {
+                state.occupied
+            } else {
+                self.clobbered(function, instruction, state) & state.occupied
+            };
             clobbered.iter().filter_map(|register| state.registers[register].take()).for_each(&mut moved);
             state.occupied -= clobbered;
         }

@@ -252,13 +252,14 @@ impl<'a> Replay<'a> {
         if return_address < bytes.end {
             self.check_address(return_address - 1)?;
         }
-        if bytes.len() > 1 && flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE | OpcodeFlags::TERMINATOR) {
-            self.check_address(bytes.end - 1)?;
-        }
         if instruction.opcode == generic::TAIL_CALL {
             self.destroy(RegisterSet::ALL);
             self.is_frame_released = true;
         }
+        if bytes.len() > 1 && flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE | OpcodeFlags::TERMINATOR) {
+            self.check_address(bytes.end - 1)?;
+        }
+
         if (is_call || instruction.opcode == generic::TAIL_CALL)
             && self.is_checking
             && let Some(site) = subject.call_sites.get(&return_address)
