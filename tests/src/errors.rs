@@ -15,6 +15,25 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("inalloca", "\ndefine void @f(ptr inalloca(i32) %p) { ret void }"),
     ("+soft-float", "\ndefine void @f() \"target-features\"=\"+soft-float\" { ret void }"),
     ("+strict-align", "\ndefine void @f() \"target-features\"=\"+strict-align\" { ret void }"),
+    ("patchable-function", "\ndefine void @f() \"patchable-function\"=\"prologue-short-redirect\" { ret void }"),
+    ("stack-probe-size", "\ndefine void @f() \"stack-probe-size\"=\"512\" { ret void }"),
+    ("-neon", "\ndefine void @f() \"target-features\"=\"-neon\" { ret void }"),
+    (
+        "aarch64_pstate_sm_enabled",
+        "define void @f(ptr %p) {\n call void %p() \"aarch64_pstate_sm_enabled\"\n ret void }",
+    ),
+    ("trap-func-name", "define void @f() {\n call void @llvm.trap() \"trap-func-name\"=\"stop\"\n ret void }"),
+    ("no_callee_saved_registers", "\ndeclare void @f() \"no_callee_saved_registers\""),
+    (
+        "musttail",
+        "define swiftcc void @f(ptr swiftself %p) {\n musttail call swiftcc void @f(ptr swiftself null)\n ret void }",
+    ),
+    (
+        "traps",
+        "define void @f(float %x) {\n call float @llvm.experimental.constrained.floor.f32(float %x, \
+         metadata !\"fpexcept.maytrap\")\n ret void }\n\
+         declare float @llvm.experimental.constrained.floor.f32(float, metadata)",
+    ),
     ("safestack", "\ndefine void @f() safestack { ret void }"),
     ("cleanuppad", "define void @f() personality ptr @f {\n %pad = cleanuppad within none []\n unreachable }"),
     ("x86_amx", "\ndeclare void @f(x86_amx)"),
@@ -30,6 +49,24 @@ fn unsupported_constructs_are_named() {
             assert_eq!(error.position().map(|position| position.line), Some(2), "{error}");
         }
     }
+}
+
+#[test]
+fn a_call_that_must_not_remain_is_an_error() {
+    let ir = "declare void @g() \"dontcall-error\"=\"too long\"\ndefine void @f() {\n tail call void @g()\n ret void }";
+    for (target, level) in configurations() {
+        let error = limpid::compile(ir.as_bytes(), &target.options(level)).unwrap_err();
+        assert_eq!(error.message(), "'g' must not be called: too long");
+    }
+}
+
+#[test]
+fn a_cold_function_for_other_modules_is_refused_where_it_would_lose_their_registers() {
+    let compile = |ir: &str, target: Target| limpid::compile(ir.as_bytes(), &target.optimized());
+    let exported = "define coldcc void @f() { ret void }";
+    assert!(compile(exported, Target::X86_64).unwrap_err().message().contains("coldcc"));
+    assert!(compile(exported, Target::AArch64).is_ok());
+    assert!(compile("define internal coldcc void @f() { ret void }", Target::X86_64).is_ok());
 }
 
 #[test]

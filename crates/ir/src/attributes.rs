@@ -74,6 +74,7 @@ spelled_flags! {
         REASSOCIATE = 6, b"reassoc";
         ZERO_IS_POISON = 7, b"zero_is_poison";
         OUTSIDE_FRAME = 8, b"coro.outside.frame";
+NO_SIGNED_ZEROS = 9, b"nsz";
     }
 }
 
@@ -118,8 +119,15 @@ spelled_flags! {
         NO_IMPLICIT_FLOAT = 22, b"noimplicitfloat";
         RETURN_THUNK_EXTERN = 23, b"fn_ret_thunk_extern";
         STACK_REALIGN = 24, b"stackrealign";
+NO_BUILTIN = 25, b"nobuiltin";
+MUST_NOT_BE_CALLED = 26, b"dontcall-error";
         CONVERGENT = 31, b"convergent";
     }
+}
+
+impl FunctionFlags {
+    /// Those that repeat a `"key"="value"`, so that a call need not search for it.
+    pub const SETTINGS: FunctionFlags = FunctionFlags::STACK_REALIGN.union(FunctionFlags::MUST_NOT_BE_CALLED);
 }
 
 /// Of one parameter, argument or result.

@@ -316,6 +316,9 @@ spelled_enum! {
         /// Gives a NaN where either operand is one, and orders the zeros.
         Minimum = b"llvm.minimum",
         Maximum = b"llvm.maximum",
+/// Gives the other operand where one is a NaN, even a signalling one, and orders the zeros.
+LesserNumber = b"llvm.minimumnum",
+GreaterNumber = b"llvm.maximumnum",
     }
 }
 

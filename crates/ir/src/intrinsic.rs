@@ -25,13 +25,15 @@ spelled_enum! {
         ReadCycleCounter = b"llvm.readcyclecounter",
         GetRounding = b"llvm.get.rounding",
         UnwindInit = b"llvm.eh.unwind.init",
+/// Keeps its operand alive up to here, for a debugger's sake.
+FakeUse = b"llvm.fake.use",
         /// One instruction of the target, which the first operand names. Only legalisation creates the intrinsics
         /// that start with `limpid.`.
         NativeEffect = b"limpid.native.effect",
         Assume = b"llvm.assume",
         DoNothing = b"llvm.donothing",
         SideEffect = b"llvm.sideeffect",
-        FakeUse = b"llvm.fake.use",
+
         ScopeDeclaration = b"llvm.experimental.noalias.scope.decl",
         InvariantStart = b"llvm.invariant.start",
         InvariantEnd = b"llvm.invariant.end",

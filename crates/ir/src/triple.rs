@@ -92,6 +92,10 @@ impl Triple {
         matches!(self.parsed.binary_format, lexicon::BinaryFormat::Elf | lexicon::BinaryFormat::Unknown)
     }
 
+    pub fn is_linux(&self) -> bool {
+        self.parsed.operating_system == lexicon::OperatingSystem::Linux
+    }
+
     /// Whether the system is macOS, which has Apple's conventions and Mach-O objects.
     #[inline]
     pub fn is_apple(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::{FramePointer, OptimizationLevel, Options, RelocationModel};
 /// The starts of the names of module flags that ask for hardening that Limpid does not generate.
 const UNSUPPORTED_FLAGS: [&str; 4] = ["kcfi", "stack-protector-guard", "sign-return-address-with-bkey", "ptrauth-"];
 
-/// Where the C libraries of x86-64 keep the stack protector's secret, from the thread pointer.
+/// Where Linux's C libraries for x86-64 keep the stack protector's secret, from the thread pointer.
 const STACK_GUARD_OFFSET: i64 = 0x28;
 
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ impl Target {
         match (module.triple.architecture(), is_elf || module.triple.is_apple()) {
             (Architecture::X86_64, true) => {
                 let (marks_landings, stack_guard_offset) =
-                    (is_set("cf-protection-branch"), is_elf.then_some(STACK_GUARD_OFFSET));
+                    (is_set("cf-protection-branch"), module.triple.is_linux().then_some(STACK_GUARD_OFFSET));
                 let defaults = Settings { marks_landings, stack_guard_offset, ..defaults };
                 Ok(Target { selector: &limpid_x86_64::X86_64, instructions: &limpid_x86_64::X86_64, defaults })
             }

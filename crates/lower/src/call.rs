@@ -35,7 +35,8 @@ impl Lowering<'_> {
         let (mut arguments, mut results) =
             (std::mem::take(&mut self.scratch.assignment), std::mem::take(&mut self.scratch.results));
         let is_demoted = !self.fits_in_registers(values.calls[id].convention, values.ty(value), &mut results);
-        arguments.start(&self.module.triple, self.settings.features, values.calls[id].fixed_arguments.is_some());
+        arguments.start(&self.module.triple, self.settings.features, values.calls[id].convention);
+        arguments.is_variadic = values.calls[id].fixed_arguments.is_some();
         if is_demoted {
             self.target.assign_argument(types, hidden_result_pointer(), &mut arguments);
         }
@@ -66,6 +67,17 @@ impl Lowering<'_> {
                     let function = self.module.globals[self.function.id].display_name();
                     Err(Error::new(format!("the intrinsic '{name}', in the function '{function}', is not supported")))
                 });
+            }
+            Kind::Global(global, _)
+                if let Some(header) = self.module.globals[global].function()
+                    && header.attributes.flags.contains(FunctionFlags::MUST_NOT_BE_CALLED) =>
+            {
+                let (name, note) =
+                    (self.module.globals[global].display_name(), header.attributes.setting("dontcall-error"));
+                return Err(Error::new(format!(
+                    "'{name}' must not be called: {}",
+                    note.unwrap_or_default().escape_debug()
+                )));
             }
             _ => {}
         }
@@ -101,7 +113,7 @@ impl Lowering<'_> {
         });
         let hidden_pointer = result_slot.map(|slot| self.constant(Type::PTR, Constant::Frame(slot, 0)));
         let uses = self.pass_arguments(call, hidden_pointer, None)?;
-        let callee = self.callee(self.values[call.operands][0], false);
+        let callee = self.callee(self.values[call.operands][0]);
         let popped = if info.convention.guarantees_tail_calls() {
             self.target.popped_bytes(call.arguments.stack_bytes)
         } else {
@@ -196,7 +208,7 @@ impl Lowering<'_> {
         }
     }
 
-    pub(crate) fn callee(&mut self, callee: Value, is_tail: bool) -> Operand {
+    pub(crate) fn callee(&mut self, callee: Value) -> Operand {
         let is_direct = match self.kind(callee) {
             Kind::Global(global, 0) => {
                 let skips_linkage_table = self.module.globals[global]
@@ -210,7 +222,7 @@ impl Lowering<'_> {
         };
         match is_direct.then(|| self.symbol_constant(callee)) {
             Some(Constant::Symbol { symbol, .. }) => self.symbol(symbol, 0).into(),
-            _ if is_tail => fixed_use(self.register(callee), self.target.call_registers().tail_callee),
+
             _ => self.register(callee).into(),
         }
     }
@@ -292,7 +304,9 @@ impl Lowering<'_> {
             return Ok(());
         }
         let mut copied = 0;
-        for ty in [Type::V2I64, Type::I64, Type::I32, Type::I16, Type::I8] {
+        let is_scalar =
+            self.module.header(self.function.id).attributes.flags.contains(FunctionFlags::NO_IMPLICIT_FLOAT);
+        for ty in [Type::V2I64, Type::I64, Type::I32, Type::I16, Type::I8].into_iter().skip(is_scalar.into()) {
             while size - copied >= ty.bits() / 8 {
                 let chunk = self.load_from(ty, Address::new(source, copied as i32));
                 self.target.store(

@@ -1,12 +1,12 @@
 //! The state of selection, and what a target does with it.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use limpid_ir::{
     Block, CastOp, Error, Function, GlobalId, Id, IndexVec, Kind, Linkage, List, Module, NodeId, ThreadLocalModel,
     Type, Value, Values, Visibility,
 };
 use limpid_machine::{
-    FrameIndex, Literal, MCRegister, MachineBlock, MachineFunction, MachineInstruction, Opcode, Operands,
+    Bank, FrameIndex, Literal, MCRegister, MachineBlock, MachineFunction, MachineInstruction, Opcode, Operands,
     RegisterClass, RegisterSet, Symbol, SymbolId, VReg, generic,
 };
 
@@ -31,6 +31,8 @@ pub(crate) struct Scratch {
     pub usage: IndexVec<Value, Usage>,
     pub constants: HashMap<(RegisterClass, Constant), VReg>,
     pub partial_constants: HashMap<Constant, VReg>,
+    /// The results of freezes, and the values that those are other names for.
+    pub frozen: HashSet<VReg>,
     /// The code of the current IR instruction, in order.
     pub pending: Vec<MachineInstruction>,
     /// The code of the current block so far, last first.
@@ -111,7 +113,20 @@ impl Lowering<'_> {
     /// Makes `result` another name for `source`, in the same bank. This costs no code. If `result` is wider, the
     /// definition of `source` must have set the whole of it.
     pub fn alias(&mut self, result: VReg, source: VReg) {
+        let source = if self.scratch.frozen.contains(&result) { self.freeze(source) } else { source };
         self.emit(generic::COPY, self.machine.values[result].class.bytes(), (result, source));
+    }
+
+    /// An undefined value may differ at each use, so zero stands for it. The definition of any other is selected later,
+    /// and may yet make it a name for an undefined one.
+    fn freeze(&mut self, source: VReg) -> VReg {
+        let data = &self.machine.values[source];
+        if data.constant.is_some_and(|constant| self.machine.instructions[constant].opcode == generic::UNDEFINED) {
+            let ty = if data.class.bank() == Bank::General { Type::I64 } else { Type::V2I64 };
+            return self.constant(ty, Constant::Bits(0));
+        }
+        self.scratch.frozen.insert(source);
+        source
     }
 
     /// The register of a value: to use it, or to define the instruction that is being selected. For one with several

@@ -91,6 +91,7 @@ pub fn select(
     count_uses(function, &graph.reverse_postorder, &selection.kept.values, &mut scratch.usage);
     limpid_ir::clear_map(&mut scratch.constants);
     limpid_ir::clear_map(&mut scratch.partial_constants);
+    scratch.frozen.clear();
     scratch.pending.clear();
     scratch.reversed.clear();
     selection.reset(function.values.count());
@@ -245,8 +246,17 @@ impl Lowering<'_> {
             kind if is_lifetime_marker(&kind) => {}
             Kind::Store { .. } if self.selection.elided_stores.contains(&value) => {}
             Kind::Cast(op, source) if changes_no_bits(op, self.ty(source), ty) => self.select_alias(value, source),
-            Kind::Unary(UnaryOp::Freeze, source) if self.kind(source).is_undefined() => self.select_constant(value, 0),
-            Kind::Unary(UnaryOp::Freeze, source) => self.select_alias(value, source),
+            Kind::Unary(UnaryOp::Freeze, source) => {
+                let result = self.register(value);
+                self.scratch.frozen.insert(result);
+                self.select_alias(value, source);
+            }
+            Kind::Intrinsic(Intrinsic::FakeUse, operands) => {
+                let used = self.register(self.values[operands][0]);
+                if self.machine.values[used].constant.is_none() {
+                    self.emit(generic::BARRIER, 0, Operand::new(used, Role::UseOrSlot, MCRegister::NONE));
+                }
+            }
             Kind::Intrinsic(Intrinsic::TypeIdFor, operands) => {
                 let index = self.exception_type(self.values[operands][0])?;
                 self.select_constant(value, u128::from(index) + 1);

@@ -35,8 +35,8 @@ impl Lowering<'_> {
         ty: Type,
         assignment: &mut Assignment,
     ) -> bool {
-        assignment.start(&self.module.triple, self.settings.features, false);
-        ty == Type::VOID || self.target.assign_result(&self.module.types, convention, ty, assignment)
+        assignment.start(&self.module.triple, self.settings.features, convention);
+        ty == Type::VOID || self.target.assign_result(&self.module.types, ty, assignment)
     }
 
     pub(crate) fn assign_parameters(&mut self) -> Parameters {
@@ -44,7 +44,8 @@ impl Lowering<'_> {
         let signature = &self.module.header(function.id).signature;
         let mut assignment = std::mem::take(&mut self.scratch.assignment);
         let is_demoted = !self.fits_in_registers(signature.convention, signature.result.ty, &mut assignment);
-        assignment.start(&self.module.triple, self.settings.features, signature.is_variadic);
+        assignment.start(&self.module.triple, self.settings.features, signature.convention);
+        assignment.is_variadic = signature.is_variadic;
         let (mut hidden_pointer, mut upper_parts) = (None, Vec::new());
         if is_demoted {
             self.target.assign_argument(types, hidden_result_pointer(), &mut assignment);
@@ -285,6 +286,7 @@ impl Lowering<'_> {
         }
         if let (Some(pointer), Some(register), []) =
             (self.result_pointer, self.target.call_registers().returned_pointer, &operands[..])
+            && !self.machine.frame.preserved.contains(register)
         {
             operands.push(fixed_use(pointer, register));
         }

@@ -1,6 +1,6 @@
 //! What a function's attributes and code ask of its frame.
 
-use limpid_ir::{Error, FunctionFlags, Result, Value};
+use limpid_ir::{Architecture, CallingConvention, Error, FunctionFlags, Result, Value};
 use limpid_machine::{RegisterSet, Signing};
 
 use crate::weights::call_flags;
@@ -14,7 +14,10 @@ const UNSUPPORTED_FLAGS: FunctionFlags = FunctionFlags::PRESPLIT_COROUTINE
     .union(FunctionFlags::RETURN_THUNK_EXTERN)
     .union(FunctionFlags::STACK_REALIGN);
 
-const UNSUPPORTED_SETTINGS: [&str; 14] = [
+const UNSUPPORTED_SETTINGS: &[&str] = &[
+    "patchable-function",
+    "ptrauth-indirect-gotos",
+    "aarch64-jump-table-hardening",
     "branch-protection-pauth-lr",
     "ptrauth-returns",
     "ptrauth-calls",
@@ -40,6 +43,8 @@ const UNSUPPORTED_FEATURES: &[&str] = &[
     "+soft-float",
     "-sse2",
     "-fp-armv8",
+    "-neon",
+    "+tagged-globals",
     "+reserve-",
     "+call-saved-",
     "+strict-align",
@@ -48,6 +53,8 @@ const UNSUPPORTED_FEATURES: &[&str] = &[
 ];
 /// It is never allocated anyway.
 const HARMLESS_FEATURE: &str = "+reserve-x18";
+/// The distance between the stack probes of both targets.
+const PROBED_BYTES: u64 = 4096;
 
 impl Lowering<'_> {
     pub(crate) fn describe_frame(&mut self) -> Result<()> {
@@ -57,14 +64,22 @@ impl Lowering<'_> {
             (_, "false" | "none" | "skip" | "0") => None,
             ("sign-return-address-key", "b_key") => Some("sign-return-address-key=b_key"),
             ("instrument-function-entry-inlined", name) if !name.contains("mcount") => Some(key),
+            ("stack-probe-size", bytes) if bytes.parse().is_ok_and(|bytes: u64| bytes < PROBED_BYTES) => Some(key),
             ("target-features", list) => list
                 .split(',')
                 .filter(|&name| name != HARMLESS_FEATURE)
-                .find(|name| UNSUPPORTED_FEATURES.iter().any(|start| name.starts_with(start))),
+                .find(|&name| name == "-sse" || UNSUPPORTED_FEATURES.iter().any(|start| name.starts_with(start))),
             (key, _) => UNSUPPORTED_SETTINGS.contains(&key).then_some(key),
         });
         if let Some(name) = (attributes.flags & UNSUPPORTED_FLAGS).spellings().next().or(refused) {
             return Err(Error::new(format!("the function attribute '{name}' is not supported")));
+        }
+        // LLVM's callers expect it to preserve nearly all registers, vector ones included.
+        if header.signature.convention == CallingConvention::Cold
+            && self.module.triple.architecture() == Architecture::X86_64
+            && !self.module.globals[self.function.id].linkage.is_local()
+        {
+            return Err(Error::new("a 'coldcc' function that other modules can call is not supported on x86-64"));
         }
         let mut preserved = self.target.preserved(header.signature.convention)?;
         let mut result = std::mem::take(&mut self.scratch.results);

@@ -110,15 +110,16 @@ pub struct Assignment {
     pub is_past_named: bool,
     /// Those of the function that is being compiled, which decide how wide the vector registers are.
     pub features: Features,
+    pub convention: CallingConvention,
     pub is_variadic: bool,
 }
 
 impl Assignment {
     /// Makes this empty, for a list of arguments or for a result.
-    pub fn start(&mut self, triple: &Triple, features: Features, is_variadic: bool) {
+    pub fn start(&mut self, triple: &Triple, features: Features, convention: CallingConvention) {
         let mut places = std::mem::take(&mut self.places);
         places.clear();
-        *self = Assignment { places, is_apple: triple.is_apple(), features, is_variadic, ..Assignment::default() };
+        *self = Assignment { places, is_apple: triple.is_apple(), features, convention, ..Assignment::default() };
     }
 
     /// Reserves stack space and returns its offset. A size that is out of range saturates, and is refused with the frame.
@@ -140,7 +141,7 @@ pub struct CallRegisters {
     pub returned_pointer: Option<MCRegister>,
     /// Where a variadic call says how many vector registers it uses, if it must.
     pub vector_count: Option<MCRegister>,
-    /// Holds the address of an indirect tail call, since the epilogue leaves it alone and no argument is in it.
+    /// Holds the address of an indirect tail call, unless the convention preserves it. No argument is in it.
     pub tail_callee: MCRegister,
     /// Carries a `swifterror` value into a call and out of it.
     pub swift_error: MCRegister,
@@ -174,13 +175,7 @@ pub trait Selector: Sync {
     fn assign_argument(&self, types: &Types, argument: Parameter, assignment: &mut Assignment);
 
     /// Adds the places of a result. Returns false if it does not fit in registers, and so goes through memory.
-    fn assign_result(
-        &self,
-        types: &Types,
-        convention: CallingConvention,
-        ty: Type,
-        assignment: &mut Assignment,
-    ) -> bool;
+    fn assign_result(&self, types: &Types, ty: Type, assignment: &mut Assignment) -> bool;
 
     /// The bytes that a callee with this many bytes of stack arguments releases, under a convention that guarantees
     /// tail calls.
@@ -250,7 +245,9 @@ impl Legality for TargetLegality<'_> {
     }
 
     fn returns_in_memory(&self, module: &limpid_ir::Module, convention: CallingConvention, ty: Type) -> bool {
-        !self.0.assign_result(&module.types, convention, ty, &mut Assignment::default())
+        let mut assignment = Assignment::default();
+        assignment.start(&module.triple, self.1, convention);
+        !self.0.assign_result(&module.types, ty, &mut assignment)
     }
 
     fn expand_intrinsic(&self, expander: &mut Expander, call: &NamedCall) -> Option<Value> {

@@ -4,12 +4,12 @@
 //! did, so the callee's call frame address is shifted by the difference in size, and the return address with it.
 
 use limpid_ir::{Block, CallingConvention, Error, FunctionFlags, Kind, Result, TailKind, Type};
-use limpid_machine::{Address, FrameObjectKind, STACK_ALIGN, generic};
+use limpid_machine::{Address, Bank, FrameObjectKind, Operand, RegisterSet, STACK_ALIGN, generic};
 
 use crate::call::Call;
 use crate::usage::is_lifetime_marker;
 use crate::weights::call_flags;
-use crate::{ArgumentPlace, Constant, Lowering, fixed_use};
+use crate::{Argument, ArgumentHome, Constant, Lowering, fixed_use};
 
 impl Lowering<'_> {
     /// The position of the call that ends `block`, if it can replace the return after it.
@@ -59,11 +59,46 @@ impl Lowering<'_> {
         let call = self.analyze_call(value);
         let fits = !call.is_demoted
             && if is_guaranteed { self.tail_call_shift(&call).is_some() } else { call.arguments.stack_bytes == 0 };
-        // The epilogue would restore a preserved register over an argument.
-        let is_restored = |place: &(Type, ArgumentPlace)| matches!(place.1, ArgumentPlace::Register(register) if self.machine.frame.preserved.contains(register));
-        let fits = fits && !call.arguments.places.iter().any(is_restored);
+        let fits = fits && self.restored_arguments(&call).is_empty();
         self.recycle(call);
         fits.then_some(position)
+    }
+
+    /// The registers of arguments that the epilogue would restore.
+    fn restored_arguments(&self, call: &Call) -> RegisterSet {
+        call.arguments.registers() & self.machine.frame.preserved
+    }
+
+    /// Whether each argument in such a register is what the function received there, so that restoring it does no harm.
+    fn forwards_restored_arguments(&self, call: &Call) -> bool {
+        let restored = self.restored_arguments(call);
+        let arguments = &self.values[call.operands][1..];
+        let is_forwarded = |received: &&Argument| match self.kind(received.parameter) {
+            Kind::Parameter(position) => arguments.get(position as usize) == Some(&received.parameter),
+            _ => false,
+        };
+        restored.iter().all(|register| {
+            self.selection
+                .arguments
+                .iter()
+                .filter(is_forwarded)
+                .any(|received| received.home == ArgumentHome::Register(register))
+        })
+    }
+
+    /// The operand for the callee. Its register must be one that the epilogue leaves alone.
+    fn tail_callee(&mut self, call: &Call, uses: &[Operand]) -> Result<Operand> {
+        let callee = self.callee(self.values[call.operands][0]);
+        let Some(address) = callee.value() else { return Ok(callee) };
+        let general = self.machine.description.allocatable & Bank::General.registers();
+        let free = uses
+            .iter()
+            .filter_map(|operand| operand.register())
+            .fold(general - self.machine.frame.preserved, |free, taken| free - taken);
+        let register = free.prefer(self.target.call_registers().tail_callee).last();
+        let register = register
+            .ok_or_else(|| Error::new("an indirect tail call that leaves no register free is not supported"))?;
+        Ok(fixed_use(address, register))
     }
 
     /// How far the callee's call frame address lies above the function's own, if its arguments can go there.
@@ -81,6 +116,11 @@ impl Lowering<'_> {
     }
 
     pub(crate) fn emit_tail_call(&mut self, call: &Call) -> Result<()> {
+        if !self.forwards_restored_arguments(call) {
+            return Err(Error::new(
+                "a musttail call that changes a register that its caller preserves is not supported",
+            ));
+        }
         let shift = self.tail_call_shift(call).filter(|_| !call.is_demoted || self.result_pointer.is_some());
         let shift = shift.ok_or_else(|| Error::new("this musttail call's arguments cannot replace its caller's"))?;
         let (frame, pushed) = (&mut self.machine.frame, self.machine.description.return_address_bytes as i32);
@@ -106,7 +146,7 @@ impl Lowering<'_> {
             let slot = self.machine.frame.add_argument(8, shift - pushed);
             self.target.store(self, address, Type::PTR, Address::new(slot, 0));
         }
-        let callee = self.callee(self.values[call.operands][0], true);
+        let callee = self.tail_callee(call, &uses)?;
         self.emit(generic::TAIL_CALL, 0, (callee, shift, &uses[..]));
         Ok(())
     }

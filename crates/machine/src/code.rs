@@ -54,6 +54,8 @@ pub enum RelocationKind {
     /// The symbol minus the address of the field.
     Relative32,
     Relative64,
+    /// As `Relative32`, for a function or its entry in the procedure linkage table.
+    RelativeFunction,
     /// A thread-local's offset in its module's block, for debug information.
     ThreadOffset64,
     /// A call or jump, through the procedure linkage table if need be.

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use limpid_ir::{
-    Align, Architecture, ComdatId, Error, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result, Type,
-    Value, define_index, limits,
+    Align, Architecture, ComdatId, Error, Global, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result,
+    Type, Value, define_index, limits,
 };
 use limpid_machine::assembly::StatementId;
 use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKind, Symbol};
@@ -100,6 +100,11 @@ pub enum Definition {
     Common { size: u64, align: Align },
     /// `base` is the function, variable or indirect function that it names, through any aliases.
     Placed { place: Place, size: u64, base: GlobalId },
+}
+
+/// Whether a function may be in another library, and has an address that does not matter, as a virtual one does.
+fn may_be_stub(global: &Global) -> bool {
+    global.function().is_some() && global.is_mergeable && !global.binds_locally()
 }
 
 /// A difference in a variable, and the chunk that holds it.
@@ -475,7 +480,13 @@ impl<'a> Layout<'a> {
                 blob.bytes[offset as usize..][..bytes.into()].copy_from_slice(&number[..bytes.into()]);
             }
             (_, Some(start)) if start.section == pending.section && bytes >= 4 => {
-                let kind = if bytes == 4 { RelocationKind::Relative32 } else { RelocationKind::Relative64 };
+                let kind = match (bytes, plus) {
+                    (4, Symbol::Global(id)) if may_be_stub(&self.module.globals[id]) => {
+                        RelocationKind::RelativeFunction
+                    }
+                    (4, _) => RelocationKind::Relative32,
+                    _ => RelocationKind::Relative64,
+                };
                 let addend = addend.wrapping_add(field.wrapping_sub(start.offset) as i64);
                 blob.relocations.push(Relocation { offset, kind, symbol: plus, addend });
             }

@@ -6,6 +6,7 @@ use limpid_ir::{
 };
 use smallvec::SmallVec;
 
+use crate::catalog::NamedCall;
 use crate::expander::{Expander, Parts};
 
 /// The most accesses of the widest kind that a copy or fill is written as.
@@ -99,6 +100,35 @@ impl Expander<'_> {
         }
     }
 
+    /// `llvm.experimental.memset.pattern`, which stores one value a number of times.
+    pub(crate) fn fill_with_pattern(&mut self, call: &NamedCall) -> Option<Value> {
+        const LIBRARY_PATTERN_BYTES: u64 = 16;
+        let &[start, pattern, count, is_volatile] = call.operands else { return None };
+        let (types, ty) = (&self.module.types, self.ty(pattern));
+        let is_valid = self.ty(start) == Type::PTR && self.ty(count).is_integer() && call.ty == Type::VOID;
+        let size = (is_valid && types.is_sized(ty)).then(|| types.size(ty)).filter(|&size| size != 0)?;
+        let access = Access { is_volatile: self.constant(is_volatile)? != 0, ..Access::default() };
+        let (count, slot) = (self.resize(count, Type::I64, false), self.slot(size));
+        let bytes = self.with_constant(BinaryOp::Multiply, count, size as i64);
+        if self.module.triple.is_apple() && LIBRARY_PATTERN_BYTES.is_multiple_of(size) && access.is_plain() {
+            for offset in (0..LIBRARY_PATTERN_BYTES as i64).step_by(size as usize) {
+                let address = self.offset(slot, offset);
+                self.store(pattern, address, access);
+            }
+            return Some(self.call_runtime("memset_pattern16", &[start, slot, bytes], Type::VOID));
+        }
+        // The loop runs at least once, so with nothing to fill it fills the slot.
+        let is_empty = self.compare_constant(Predicate::EQ, count, 0);
+        let start = self.select(is_empty, slot, start);
+        let end = self.emit(Kind::Offset { base: start, index: bytes, scale: 1 }, Type::PTR);
+        self.repeat([start], |this, [address]| {
+            this.store(pattern, address, access);
+            let next = this.offset(address, size as i64);
+            ([next], this.compare(Predicate::ULT, next, end))
+        });
+        Some(self.nothing())
+    }
+
     /// A byte repeated throughout a word, and throughout a vector if that many bytes are stored at once.
     fn fill_pattern(&mut self, byte: Value, widest: u64) -> [Value; 2] {
         let byte = self.resize(byte, Type::I8, false);
@@ -126,8 +156,11 @@ impl Expander<'_> {
             return None;
         }
         let attributes = &self.module.header(self.builder.function.id).attributes;
-        let is_forbidden =
-            ["no-builtins", "no-builtin-memcmp", "no-builtin-bcmp"].iter().any(|key| attributes.setting(key).is_some());
+        let flags = values.calls[values.kind(call).call()?.1].flags | callee.function()?.attributes.flags;
+        let is_forbidden = flags.contains(FunctionFlags::NO_BUILTIN)
+            || ["no-builtins", "no-builtin-memcmp", "no-builtin-bcmp"]
+                .iter()
+                .any(|key| attributes.setting(key).is_some());
         let values = &self.builder.function.values;
         if is_forbidden || self.inspected_calls.get_or_insert_with(|| find_inspected_calls(values)).contains(&call) {
             return None;

@@ -178,6 +178,11 @@ impl<'a> Expander<'a> {
         if is_legal(ty) && self.is_native(kind, ty) {
             return None;
         }
+        if let Kind::Binary(op @ (BinaryOp::LesserNumber | BinaryOp::GreaterNumber), left, right) = kind
+            && !(ty.is_vector() && self.is_native_at(kind, ty.element()))
+        {
+            return Some(self.extreme_number(op == BinaryOp::LesserNumber, left, right, flags));
+        }
         Some(match Form::of(ty) {
             Form::Scalar if ty.is_float() => self.float_arithmetic(kind, ty),
             Form::Scalar | Form::Promoted => self.narrow_arithmetic(kind, ty, flags),

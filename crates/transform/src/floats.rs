@@ -1,7 +1,8 @@
 //! Float arithmetic that the target lacks: on the bits, through `float`, or by a call of libgcc or libm.
 
 use limpid_ir::{
-    Access, Align, BinaryOp, Build, CastOp, FloatFormat, Intrinsic, Kind, Predicate, TernaryOp, Type, UnaryOp, Value,
+    Access, Align, BinaryOp, Build, CastOp, FloatFormat, InstructionFlags, Intrinsic, Kind, Predicate, TernaryOp, Type,
+    UnaryOp, Value,
 };
 use smallvec::SmallVec;
 
@@ -41,6 +42,9 @@ impl Expander<'_> {
     pub(crate) fn float_arithmetic(&mut self, mut kind: Kind, ty: Type) -> Value {
         if let Some(result) = self.float_arithmetic_in_line(kind, ty) {
             return result;
+        }
+        if let (Kind::Ternary(_, left, right, addend), Type::BFLOAT) = (kind, ty) {
+            return self.fuse_bfloats([left, right, addend]);
         }
         if is_short_float(ty) {
             // These widths leave so many digits over that rounding twice does no harm.
@@ -125,6 +129,60 @@ impl Expander<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// `llvm.minimumnum` and `llvm.maximumnum`, for scalars and vectors.
+    pub(crate) fn extreme_number(
+        &mut self,
+        is_lesser: bool,
+        left: Value,
+        right: Value,
+        flags: InstructionFlags,
+    ) -> Value {
+        use BinaryOp::*;
+        let (skipping, ordering) = if is_lesser { (MinimumNumber, Minimum) } else { (MaximumNumber, Maximum) };
+        // Where the target lacks the one it lacks the other, whose expansion passes over a signalling NaN too.
+        if flags.contains(InstructionFlags::NO_SIGNED_ZEROS) {
+            return self.binary(skipping, left, right);
+        }
+        let [left, right] = [(left, right), (right, left)].map(|(operand, other)| {
+            let is_missing = self.compare(Predicate::UNO, operand, operand);
+            self.select(is_missing, other, operand)
+        });
+        self.binary(ordering, left, right)
+    }
+
+    /// `llvm.round` in any rounding mode, since no step is inexact.
+    pub(crate) fn round_away_exactly(&mut self, source: Value) -> Value {
+        let (ty, whole) = (self.ty(source), self.unary(UnaryOp::RoundToZero, source));
+        let fraction = self.binary(BinaryOp::FloatSubtract, source, whole);
+        let fraction = self.unary(UnaryOp::FloatAbsolute, fraction);
+        let (doubled, one) = (self.binary(BinaryOp::FloatAdd, fraction, fraction), self.float_power_of_two(ty, 0));
+        let (moves, step) = (self.compare(Predicate::OGE, doubled, one), self.binary(BinaryOp::CopySign, one, source));
+        let moved = self.binary(BinaryOp::FloatAdd, whole, step);
+        self.select(moves, moved, whole)
+    }
+
+    /// A `double` holds the product, but may lose an addend that would break a tie. So the sum is rounded to odd.
+    fn fuse_bfloats(&mut self, operands: [Value; 3]) -> Value {
+        use BinaryOp::*;
+        let [left, right, addend] = operands.map(|operand| self.cast(CastOp::FloatExtend, operand, Type::F64));
+        let product = self.binary(FloatMultiply, left, right);
+        let sum = self.binary(FloatAdd, product, addend);
+        let of_addend = self.binary(FloatSubtract, sum, product);
+        let of_product = self.binary(FloatSubtract, sum, of_addend);
+        let lost =
+            [(product, of_product), (addend, of_addend)].map(|(term, kept)| self.binary(FloatSubtract, term, kept));
+        let (error, zero) = (self.binary(FloatAdd, lost[0], lost[1]), self.integer(Type::F64, 0));
+        let is_inexact = self.compare(Predicate::ONE, error, zero);
+        let [bits, error] = [sum, error].map(|float| self.float_bits(float));
+        let signs = self.binary(Xor, bits, error);
+        let went_up = self.shift_right(signs, 63);
+        let truncated = self.binary(Subtract, bits, went_up);
+        let odd = self.with_constant(Or, truncated, 1);
+        let bits = self.select(is_inexact, odd, bits);
+        let sum = self.cast(CastOp::Bit, bits, Type::F64);
+        self.cast(CastOp::FloatTruncate, sum, Type::BFLOAT)
     }
 
     /// A float as integers in one register.

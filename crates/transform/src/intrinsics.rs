@@ -24,16 +24,31 @@ impl Expander<'_> {
         }
     }
 
+    /// Gives each register of a value a fake use, unless that could come between a guaranteed tail call and its return.
+    fn keep_alive(&mut self, value: Value) {
+        let is_register = self.module.types.is_sized(self.ty(value)) && !self.arena().kind(value).is_constant();
+        if !is_register || self.module.header(self.builder.function.id).signature.convention.guarantees_tail_calls() {
+            return;
+        }
+        for part in self.held_parts(value) {
+            let operands = self.values().list([part]);
+            self.keep(Kind::Intrinsic(Intrinsic::FakeUse, operands), Type::VOID);
+        }
+    }
+
     /// Gives the result, if there is one.
     fn replace_intrinsic(&mut self, intrinsic: Intrinsic, operands: &[Value], ty: Type) -> Option<Value> {
         use Intrinsic::*;
         Some(match intrinsic {
-            VaEnd | Assume | DoNothing | SideEffect | FakeUse | ScopeDeclaration | InvariantEnd
-            | VariableAnnotation => {
+            VaEnd | Assume | DoNothing | SideEffect | ScopeDeclaration | InvariantEnd | VariableAnnotation => {
                 return None;
             }
             MemoryCopy | MemoryCopyInline | MemoryMove | MemorySet | MemorySetInline => {
                 self.transfer_memory(intrinsic, [0, 1, 2, 3].map(|index| operands[index]));
+                return None;
+            }
+            FakeUse => {
+                self.keep_alive(*operands.first()?);
                 return None;
             }
             VaCopy => {

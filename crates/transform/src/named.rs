@@ -4,7 +4,7 @@
 
 use limpid_ir::metadata::Field;
 use limpid_ir::{
-    BinaryOp, Build, CastOp, Intrinsic, Kind, List, Module, Predicate, TernaryOp, Type, UnaryOp, Value, Values,
+    Align, BinaryOp, Build, CastOp, Intrinsic, Kind, List, Module, Predicate, TernaryOp, Type, UnaryOp, Value, Values,
 };
 use smallvec::SmallVec;
 
@@ -42,7 +42,12 @@ impl Expander<'_> {
         let result = match stem.split_once('.') {
             Some(("masked", operation)) => self.expand_masked(operation, call),
             Some(("vector", operation)) => self.rearrange(operation, call),
-            Some(("constrained", operation)) => self.constrained(operation, call),
+            // Selection folds nothing through a freeze, so the operation stays before any later change of mode.
+            Some(("constrained", operation)) => {
+                self.constrained(operation, call).map(|result| self.unary(UnaryOp::Freeze, result))
+            }
+            Some(("memset", "pattern")) => self.fill_with_pattern(call),
+            Some(("get", "dynamic.area.offset")) => (call.ty == Type::I64).then(|| self.dynamic_area_offset()),
             Some(("swift", "async.context.addr")) => (call.ty == Type::PTR).then(|| self.async_context_address()),
             _ if matches!(stem, "stepvector" | "get.active.lane.mask" | "cttz.elts") => self.count_lanes(stem, call),
             _ if matches!(stem, "stackaddress" | "read_register" | "read_volatile_register") => {
@@ -63,6 +68,16 @@ impl Expander<'_> {
         (call.operands.iter().all(is_named) && matches!(call.ty, Type::I64 | Type::PTR)).then_some(())?;
         let pointer = self.keep(Kind::Intrinsic(Intrinsic::StackSave, List::EMPTY), Type::PTR);
         Some(self.reinterpret(pointer, call.ty))
+    }
+
+    /// The outgoing arguments lie between the stack pointer and the latest dynamic alloca, where an empty one starts too.
+    fn dynamic_area_offset(&mut self) -> Value {
+        let zero = self.integer(Type::I64, 0);
+        let count = self.unary(UnaryOp::Freeze, zero);
+        let latest = self.keep(Kind::Alloca { element: Type::I8, count, align: Align::BYTE }, Type::PTR);
+        let pointer = self.keep(Kind::Intrinsic(Intrinsic::StackSave, List::EMPTY), Type::PTR);
+        let [latest, pointer] = [latest, pointer].map(|address| self.reinterpret(address, Type::I64));
+        self.binary(BinaryOp::Subtract, latest, pointer)
     }
 
     /// Records an error, and gives a value to go on with.
@@ -208,12 +223,12 @@ impl Expander<'_> {
     }
 
     /// Limpid never computes a float at compile time, so the plain operation obeys the current rounding mode. It may
-    /// drop or repeat one, though, so exceptions cannot be strict.
+    /// drop, repeat or add one, though, so exceptions must be ignored.
     fn constrained(&mut self, operation: &str, call: &NamedCall) -> Option<Value> {
         let (ty, module) = (call.ty, self.module);
         let text = |values: &Values, operand| text_operand(module, values, operand);
-        if text(self.arena(), *call.operands.last()?)? == b"fpexcept.strict" {
-            return Some(self.refuse(call, "with strict exceptions"));
+        if text(self.arena(), *call.operands.last()?)? != b"fpexcept.ignore" {
+            return Some(self.refuse(call, "with strict exceptions or traps"));
         }
         let count = call.operands.iter().take_while(|&&operand| self.ty(operand) != Type::METADATA).count();
         let (operands, from) = (&call.operands[..count], self.ty(call.operands[0]));
@@ -259,6 +274,7 @@ impl Expander<'_> {
                 return fits.then(|| self.mathematical_function(function, operands, &[ty])[0]);
             }
             _ if !has_one_type || ty != from => return None,
+            [source] if operation == "round" => return Some(self.round_away_exactly(source)),
             [source] => Kind::Unary(UnaryOp::from_spelling(spellings[1]).filter(|op| op.is_float())?, source),
             [left, right] => Kind::Binary(
                 spellings.into_iter().find_map(BinaryOp::from_spelling).filter(|op| op.is_float())?,

@@ -141,7 +141,10 @@ fn assign_part(part: Part, is_member: bool, assignment: &mut Assignment) {
 
 /// A short vector fills a whole register, but only eight bytes of the stack.
 fn stack_type(part: Part) -> Type {
-    let is_short = part.ty.is_vector() && part.source.bits() <= 64 && part.source.element() != Type::I1;
+    let is_short = match part.source.element() {
+        Type::I1 => matches!(part.source.lanes(), 2 | 4 | 8),
+        _ => part.ty.is_vector() && part.source.bits() <= 64,
+    };
     if is_short { Type::F64 } else { part.ty }
 }
 

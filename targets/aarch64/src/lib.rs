@@ -69,7 +69,7 @@ impl Selector for AArch64 {
         abi::assign_argument(types, argument, assignment);
     }
 
-    fn assign_result(&self, types: &Types, _: CallingConvention, ty: Type, assignment: &mut Assignment) -> bool {
+    fn assign_result(&self, types: &Types, ty: Type, assignment: &mut Assignment) -> bool {
         abi::assign_result(types, ty, assignment)
     }
 

@@ -32,6 +32,10 @@ pub fn preserved(convention: CallingConvention) -> Result<RegisterSet> {
     }
 }
 
+fn is_swift(assignment: &Assignment) -> bool {
+    matches!(assignment.convention, CallingConvention::Swift | CallingConvention::SwiftTail)
+}
+
 pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assignment) {
     let Parameter { ty, attributes } = argument;
     let special = [
@@ -43,14 +47,21 @@ pub fn assign_argument(types: &Types, argument: Parameter, assignment: &mut Assi
     if let Some(&(_, register)) = special.iter().find(|row| attributes.flags.contains(row.0) && ty.is_pointer()) {
         return assignment.places.push((ty, ArgumentPlace::Register(register)));
     }
+    if attributes.flags.contains(ParameterFlags::STRUCT_RETURN) && is_swift(assignment) {
+        return assignment.places.push((ty, ArgumentPlace::Register(RAX)));
+    }
     if let Some(pointee) = attributes.pointee.filter(|_| attributes.flags.contains(ParameterFlags::BY_VALUE)) {
-        let (size, align) = (types.size(pointee), attributes.align.unwrap_or(types.align(pointee)).max(Align::of(8)));
+        let (size, align) = (
+            types.size(pointee),
+            attributes.stack_align.or(attributes.align).unwrap_or(types.align(pointee)).max(Align::of(8)),
+        );
         let offset = assignment.reserve(size.next_multiple_of(8).max(8), align);
         return assignment.places.push((ty, ArgumentPlace::Copied { offset, size: size.min(i32::MAX as u64) as u32 }));
     }
     for_each_part(types, ty, |part| {
         let bytes = vector_bytes(types, &part, assignment);
-        let place = continued(&part, bytes, assignment).unwrap_or_else(|| argument_place(&part, bytes, assignment));
+        let place = continued(&part, bytes, assignment)
+            .unwrap_or_else(|| argument_place(&part, ty == Type::I128, bytes, assignment));
         assignment.places.push((part.ty, place));
     });
 }
@@ -77,15 +88,14 @@ fn continued(part: &Part, bytes: u32, assignment: &Assignment) -> Option<Argumen
     })
 }
 
-fn argument_place(part: &Part, vector_bytes: u32, assignment: &mut Assignment) -> ArgumentPlace {
+/// `is_pair` says that the part is half of an `i128`, which goes wholly in registers or wholly on the stack.
+fn argument_place(part: &Part, is_pair: bool, vector_bytes: u32, assignment: &mut Assignment) -> ArgumentPlace {
     let take = |registers: &[MCRegister], used: &mut usize| {
         *used += 1;
         ArgumentPlace::Register(registers[*used - 1])
     };
     let (general, vector) = (CALL_REGISTERS.general_arguments, CALL_REGISTERS.vector_arguments);
     if part.ty.is_integer_or_pointer() {
-        // An i128 is never half in a register.
-        let is_pair = part.source == Type::I128;
         let needed = if is_pair && part.index == 0 { 2 } else { 1 };
         let follows_stack =
             is_pair && part.index == 1 && matches!(assignment.places.last(), Some((_, ArgumentPlace::Stack(_))));
@@ -103,8 +113,9 @@ fn argument_place(part: &Part, vector_bytes: u32, assignment: &mut Assignment) -
     ArgumentPlace::Stack(assignment.reserve(size, Align::of(size)))
 }
 
-pub fn assign_result(types: &Types, convention: CallingConvention, ty: Type, assignment: &mut Assignment) -> bool {
-    let is_swift = matches!(convention, CallingConvention::Swift | CallingConvention::SwiftTail);
+pub fn assign_result(types: &Types, ty: Type, assignment: &mut Assignment) -> bool {
+    let is_swift = is_swift(assignment);
+    let is_fast = matches!(assignment.convention, CallingConvention::Fast | CallingConvention::Tail);
     let general = &[RAX, RDX, RCX, R8][..if is_swift { 4 } else { 3 }];
     let (mut x87_used, mut fits) = (0, true);
     for_each_part(types, ty, |part| {
@@ -112,7 +123,12 @@ pub fn assign_result(types: &Types, convention: CallingConvention, ty: Type, ass
             return;
         }
         let is_scalar_float = matches!(part.ty, Type::F32 | Type::F64);
-        let vector_limit = if is_scalar_float && !is_swift { 2 } else { 4 };
+        let vector_limit = match part.ty {
+            Type::HALF | Type::BFLOAT => 3,
+            Type::F32 | Type::F64 if is_fast => 3,
+            Type::F32 | Type::F64 | Type::F128 if !is_swift => 2,
+            _ => 4,
+        };
         let place = if let Some(place) = continued(&part, vector_bytes(types, &part, assignment), assignment) {
             Some(place)
         } else if part.ty.is_integer_or_pointer() {

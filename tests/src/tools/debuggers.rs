@@ -37,7 +37,7 @@ impl Drop for Emulator {
 }
 
 /// Builds `program`. It is static, so that a debugger needs no system root and loads no libraries.
-fn build(ir: &str, target: Target, level: OptimizationLevel) -> Workshop {
+pub(super) fn build(ir: &str, target: Target, level: OptimizationLevel) -> Workshop {
     let workshop = Workshop::new(target);
     workshop.compile(ir, &target.options(level), "program.o");
     output(workshop.clang().args(["-fuse-ld=lld", "-static", "program.o", "-o", "program"]));

@@ -4,6 +4,7 @@ mod apple;
 mod assembly;
 mod bitcode;
 mod builder;
+mod conformance;
 mod conventions;
 mod coroutines;
 mod debuggers;
@@ -13,6 +14,7 @@ mod intrinsics;
 mod linking;
 mod mir;
 mod programs;
+mod signatures;
 mod vectors;
 
 use std::ffi::OsStr;

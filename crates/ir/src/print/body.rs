@@ -320,7 +320,7 @@ impl Body<'_> {
 fn printable_flags(kind: Kind) -> InstructionFlags {
     use BinaryOp::*;
     let wrapping = InstructionFlags::NO_UNSIGNED_WRAP | InstructionFlags::NO_SIGNED_WRAP;
-    let fast_math = InstructionFlags::NO_NANS | InstructionFlags::REASSOCIATE;
+    let fast_math = InstructionFlags::NO_NANS | InstructionFlags::REASSOCIATE | InstructionFlags::NO_SIGNED_ZEROS;
     match kind {
         Kind::Binary(Add | Subtract | Multiply | ShiftLeft, ..) | Kind::Cast(CastOp::Truncate, _) => wrapping,
         Kind::Binary(UnsignedDivide | SignedDivide | ShiftRight | ShiftRightSigned, ..) => InstructionFlags::EXACT,

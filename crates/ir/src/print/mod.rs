@@ -401,5 +401,5 @@ fn function_attributes(attributes: &FunctionAttributes) -> impl Display {
 
 /// The flags that are keywords. Realignment is written as the setting that it came from.
 fn function_flags(flags: FunctionFlags) -> impl Iterator<Item = &'static str> {
-    flags.difference(FunctionFlags::STACK_REALIGN).spellings()
+    flags.difference(FunctionFlags::SETTINGS).spellings()
 }

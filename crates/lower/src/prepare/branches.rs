@@ -34,6 +34,15 @@ pub fn split_condition(splitter: &mut Splitter, block: Block, use_counts: &Index
     true
 }
 
+/// Makes a branch a jump to one of its successors. Code that `llvm.is.constant` rules out may name a function that
+/// does not exist, or hold assembly that needs a constant.
+pub fn take_only(function: &mut Function, block: Block, successor: usize) {
+    let (branch, edge) =
+        (function.terminator(block).expect("the block ends in a branch"), function.successors(block)[successor]);
+    function.values[branch].kind = Kind::Jump;
+    function.set_successors(block, [edge]);
+}
+
 /// Replaces a jump to a block that only returns the result of the call before it, so that this can be a tail call.
 pub fn copy_return(function: &mut Function, block: Block) {
     /// Looking through a phi costs its length for each of its predecessors.

@@ -46,6 +46,9 @@ pub fn prepare(module: &Module, function: &mut Function, settings: Settings, sel
         match splitter.builder.function.values.kind(terminator) {
             Kind::Switch(selector, cases) => switch::lower_switch(&mut splitter, block, selector, cases),
             Kind::IndirectBranch(address) => branches::claim_labels(&mut splitter, block, address),
+            Kind::Branch(condition) if let Kind::Bits(bit) = splitter.builder.function.values.kind(condition) => {
+                branches::take_only(splitter.builder.function, block, usize::from(bit == 0))
+            }
             Kind::Branch(_) if settings.optimize => {
                 while branches::split_condition(&mut splitter, block, &use_counts) {}
             }

@@ -264,11 +264,12 @@ impl<'a> Writer<'a> {
                 Position::In(place) => (Some(self.section_indices[place.section]), elf::SHN_UNDEF, place.offset),
                 Position::Signature(group) => (Some(1 + self.group_positions[&group] as u32), elf::SHN_UNDEF, 0),
             };
+            let other = if entry.has_variant_convention { elf::STO_AARCH64_VARIANT_PCS } else { elf::SymbolOther(0) };
             let symbol = Sym {
                 section,
                 st_name: self.string(&entry.name),
                 st_info: elf::SymbolInfo::new(entry.binding, entry.ty),
-                st_other: elf::SymbolOther(0).with_visibility(entry.visibility),
+                st_other: other.with_visibility(entry.visibility),
                 st_shndx,
                 st_value,
                 st_size: entry.size,

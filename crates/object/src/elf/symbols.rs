@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
-use limpid_ir::{Architecture, GlobalId, GlobalKind, IndexVec, Linkage, Result, Visibility, define_index};
+use limpid_ir::{
+    Architecture, CallingConvention, GlobalId, GlobalKind, IndexVec, Linkage, Result, Visibility, define_index,
+};
 use limpid_machine::{Code, Relocation, RelocationKind, Symbol};
 use object::elf;
 
@@ -40,11 +42,21 @@ pub struct Entry<'a> {
     pub visibility: elf::SymbolVisibility,
     pub position: Position,
     pub size: u64,
+    /// AArch64: a function that keeps more registers than lazy binding does.
+    pub has_variant_convention: bool,
 }
 
 impl<'a> Entry<'a> {
     fn local(name: impl Into<Cow<'a, [u8]>>, ty: elf::SymbolType, position: Position) -> Entry<'a> {
-        Entry { name: name.into(), binding: elf::STB_LOCAL, ty, visibility: elf::STV_DEFAULT, position, size: 0 }
+        Entry {
+            name: name.into(),
+            binding: elf::STB_LOCAL,
+            ty,
+            visibility: elf::STV_DEFAULT,
+            position,
+            size: 0,
+            has_variant_convention: false,
+        }
     }
 }
 
@@ -115,7 +127,7 @@ impl<'a> SymbolTable<'a> {
             (Home::Common, _) => Position::Common { align: value },
             _ => Position::Undefined,
         };
-        let entry = Entry { name: symbol.name[..].into(), binding, ty, visibility, position, size };
+        let entry = Entry { binding, visibility, size, ..Entry::local(&symbol.name[..], ty, position) };
         let Some(&global) = self.named.get(&symbol.name[..]) else {
             let id = self.entries.push(entry);
             self.externals.insert(&symbol.name, id);
@@ -131,7 +143,7 @@ impl<'a> SymbolTable<'a> {
             _ if module.globals[global].is_defined() => {
                 return Err(global_error(module, global, "is defined by assembly too"));
             }
-            _ => *own = entry,
+            _ => *own = Entry { has_variant_convention: own.has_variant_convention, ..entry },
         }
         own.visibility = visibility;
         Ok(id)
@@ -196,7 +208,13 @@ impl<'a> SymbolTable<'a> {
             Visibility::Hidden => elf::STV_HIDDEN,
             Visibility::Protected => elf::STV_PROTECTED,
         };
-        Ok(Entry { name: self.names.of(id).into(), binding, ty, visibility, position, size })
+        let named = if let Definition::Placed { base, .. } = self.layout.definitions[id] { base } else { id };
+        let has_variant_convention = module.triple.architecture() == Architecture::AArch64
+            && module.globals[named].function().is_some_and(|header| {
+                use CallingConvention::*;
+                matches!(header.signature.convention, VectorPcs | PreserveMost | PreserveAll)
+            });
+        Ok(Entry { name: self.names.of(id).into(), binding, ty, visibility, position, size, has_variant_convention })
     }
 
     fn external(&mut self, name: &'a str) -> Result<SymbolId> {

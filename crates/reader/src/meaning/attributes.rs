@@ -138,7 +138,7 @@ impl AttributeList {
             }
             _ if is_hint(name) => {}
             _ => match FunctionFlags::from_spelling(name) {
-                Some(flag) if flag != FunctionFlags::STACK_REALIGN => self.attributes.flags |= flag,
+                Some(flag) if !FunctionFlags::SETTINGS.contains(flag) => self.attributes.flags |= flag,
                 _ => return Ok(false),
             },
         }
@@ -147,8 +147,11 @@ impl AttributeList {
 
     /// Adds a `"key"="value"`.
     pub fn add_setting(&mut self, key: String, value: String, offset: SourceOffset) -> Result<()> {
-        if key == "stackrealign" {
-            self.attributes.flags |= FunctionFlags::STACK_REALIGN;
+        self.attributes.flags |=
+            FunctionFlags::from_spelling(key.as_bytes()).unwrap_or_default() & FunctionFlags::SETTINGS;
+        // These change a call too, whose settings are not kept. The first are the modes and state of Arm's SME.
+        if key.starts_with("aarch64_") || matches!(key.as_str(), "no_callee_saved_registers" | "trap-func-name") {
+            return Err(unsupported(offset, format_args!("the attribute {}", excerpt(key.as_bytes()))));
         }
         let is_feature = |feature: &str| feature.is_empty() || feature.starts_with(['+', '-']);
         if key == "target-features" && !value.split(',').all(is_feature) {
@@ -170,7 +173,7 @@ fn is_hint(word: &[u8]) -> bool {
         b"allockind" | b"allocsize" | b"memory" | b"vscale_range"
             | b"argmemonly" | b"builtin" | b"coro_elide_safe" | b"coro_only_destroy_when_complete"
             | b"disable_sanitizer_instrumentation" | b"hot" | b"inaccessiblemem_or_argmemonly" | b"inaccessiblememonly"
-            | b"inlinehint" | b"jumptable" | b"mustprogress" | b"nobuiltin" | b"nocallback" | b"nocreateundeforpoison"
+            | b"inlinehint" | b"jumptable" | b"mustprogress" |  b"nocallback" | b"nocreateundeforpoison"
             | b"nodivergencesource" | b"noduplicate" | b"nofree" | b"noprofile" | b"norecurse" | b"nosanitize_bounds"
             | b"nosanitize_coverage" | b"nosync" | b"null_pointer_is_valid" | b"optdebug" | b"optforfuzzing"
             | b"readnone" | b"readonly" | b"sanitize_address" | b"sanitize_alloc_token" | b"sanitize_hwaddress"

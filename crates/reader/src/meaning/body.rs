@@ -41,7 +41,7 @@ pub(crate) mod promises {
 pub(crate) mod fast_math {
     use limpid_ir::{CastOp, InstructionFlags as Flags};
 
-    pub const ALL: Flags = Flags::NO_NANS.union(Flags::REASSOCIATE);
+    pub const ALL: Flags = Flags::NO_NANS.union(Flags::REASSOCIATE).union(Flags::NO_SIGNED_ZEROS);
 
     #[inline]
     pub fn applies_to_cast(op: CastOp) -> bool {

@@ -44,8 +44,7 @@ impl Builtin {
             b"llvm.dbg.addr" => Builtin::Record(RecordForm::Address),
             b"llvm.expect.with.probability" => Builtin::Intrinsic(Intrinsic::Expect),
             b"llvm.flt.rounds" => Builtin::Intrinsic(Intrinsic::GetRounding),
-            b"llvm.minimumnum" => Builtin::Binary(BinaryOp::MinimumNumber),
-            b"llvm.maximumnum" => Builtin::Binary(BinaryOp::MaximumNumber),
+
             _ => (Intrinsic::from_spelling(name).map(Builtin::Intrinsic))
                 .or_else(|| CastOp::from_spelling(name).map(Builtin::Cast))
                 .or_else(|| UnaryOp::from_spelling(name).map(Builtin::Unary))

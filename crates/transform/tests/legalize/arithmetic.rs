@@ -98,10 +98,10 @@ fn float_binary(op: BinaryOp, left: u128, right: u128, ty: Type) -> Option<u128>
         FloatRemainder => first % second,
         // Either zero may be chosen.
         MinimumNumber | MaximumNumber if first == second && left != right => return None,
-        MinimumNumber | MaximumNumber if first.is_nan() => second,
-        MinimumNumber | MaximumNumber if second.is_nan() => first,
+        MinimumNumber | MaximumNumber | LesserNumber | GreaterNumber if first.is_nan() => second,
+        MinimumNumber | MaximumNumber | LesserNumber | GreaterNumber if second.is_nan() => first,
         _ if first.is_nan() || second.is_nan() => f64::NAN,
-        MinimumNumber | Minimum => std::cmp::min_by(first, second, f64::total_cmp),
+        MinimumNumber | Minimum | LesserNumber => std::cmp::min_by(first, second, f64::total_cmp),
         _ => std::cmp::max_by(first, second, f64::total_cmp),
     };
     Some(float_bits(result, ty))

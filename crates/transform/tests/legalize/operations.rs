@@ -306,7 +306,7 @@ fn float_operations() {
         for op in ["fadd", "fsub", "fmul", "fdiv", "frem"] {
             check(ty, ty, &format!("%r = {op} $T %a, %b"));
         }
-        for op in ["copysign", "minnum", "maxnum", "minimum", "maximum"] {
+        for op in ["copysign", "minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum"] {
             check(ty, ty, &format!("%r = call $T @llvm.{op}($T %a, $T %b)"));
         }
         for op in ["fabs", "sqrt", "floor"] {

@@ -21,11 +21,27 @@ impl Matcher<'_, '_> {
             BinaryOp::FloatDivide => (FDIV, FDIV_VECTOR),
             BinaryOp::MinimumNumber => (FMINNM, FMINNM_VECTOR),
             BinaryOp::MaximumNumber => (FMAXNM, FMAXNM_VECTOR),
+            BinaryOp::LesserNumber => {
+                return self.with_quiet_operands(result, ty, (FMINNM, FMINNM_VECTOR), [left, right]);
+            }
+            BinaryOp::GreaterNumber => {
+                return self.with_quiet_operands(result, ty, (FMAXNM, FMAXNM_VECTOR), [left, right]);
+            }
             BinaryOp::Minimum => (FMIN, FMIN_VECTOR),
             BinaryOp::Maximum => (FMAX, FMAX_VECTOR),
             _ => unreachable!("legalisation expands the other operations"),
         };
         self.emit_plain(form(ty, opcodes), lane_size(ty), result, [left, right]);
+    }
+
+    /// `fminnm` and `fmaxnm` pass over only a quiet NaN. Given one operand twice, they make it quiet.
+    fn with_quiet_operands(&mut self, result: VReg, ty: Type, opcodes: (Opcode, Opcode), operands: [Value; 2]) {
+        let (opcode, size) = (form(ty, opcodes), lane_size(ty));
+        let [left, right] = operands.map(|operand| {
+            let source = self.register(operand);
+            self.compute(ty, opcode, size, (source, source))
+        });
+        self.emit(opcode, size, (result, left, right));
     }
 
     pub fn float_unary(&mut self, result: VReg, ty: Type, op: UnaryOp, source: Value) {

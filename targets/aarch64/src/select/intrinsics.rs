@@ -75,7 +75,7 @@ impl Matcher<'_, '_> {
                 }
                 if intrinsic == FrameAddress {
                     self.emit(ADDRESS, 8, (result, Address::new(record, 0)));
-                } else if self.settings.signing == Signing::Never {
+                } else if self.settings.signing == Signing::Never && depth == Some(0) {
                     self.emit(LOAD, 8, (result, Address::new(record, 8)));
                 } else {
                     let signed = self.compute(Type::PTR, LOAD, 8, Address::new(record, 8));

@@ -238,14 +238,8 @@ impl Selector for X86_64 {
         abi::assign_argument(types, argument, assignment);
     }
 
-    fn assign_result(
-        &self,
-        types: &Types,
-        convention: CallingConvention,
-        ty: Type,
-        assignment: &mut Assignment,
-    ) -> bool {
-        abi::assign_result(types, convention, ty, assignment)
+    fn assign_result(&self, types: &Types, ty: Type, assignment: &mut Assignment) -> bool {
+        abi::assign_result(types, ty, assignment)
     }
 
     fn popped_bytes(&self, stack_bytes: u32) -> u32 {

@@ -27,6 +27,11 @@ const OVERRIDES: &[Override] = &[
         opposite: &["-gno-split-dwarf"],
         warning: "-gsplit-dwarf is ignored: debug information stays in the object, and no .dwo file is written",
     },
+    Override {
+        signs: &["-ftrap-function="],
+        opposite: &["-ftrap-function="],
+        warning: "-ftrap-function is ignored: a trap is an instruction",
+    },
 ];
 
 /// How a word of the front end's job starts, the driver's flag for it, and what happens instead.
@@ -54,7 +59,6 @@ const IGNORED: &[(&str, &str, &str)] = &[
     ("-fembed-bitcode=", "-fembed-bitcode", "objects hold no bitcode"),
     ("-ffat-lto-objects", "-ffat-lto-objects", "objects hold no bitcode"),
     ("-record-command-line", "-frecord-command-line", "objects hold no command line"),
-    ("-ftrap-function=", "-ftrap-function", "a trap is an instruction"),
     ("-enable-tlsdesc", "-mtls-dialect=gnu2", "thread-locals are found by __tls_get_addr"),
     ("-enable-machine-outliner", "-moutline", "nothing is outlined"),
     ("-x86-align-branch", "-malign-branch", "branches are not aligned"),

@@ -92,7 +92,7 @@ pub(super) type Reference = (u32, Option<Type>);
 
 pub(super) fn fast_math_flags(bits: u64) -> Flags {
     let when = |bit: u32, flags| if bits >> bit & 1 != 0 { flags } else { Flags::empty() };
-    when(0, fast_math::ALL) | when(1, Flags::NO_NANS) | when(7, Flags::REASSOCIATE)
+    when(0, fast_math::ALL) | when(1, Flags::NO_NANS) | when(3, Flags::NO_SIGNED_ZEROS) | when(7, Flags::REASSOCIATE)
 }
 
 /// The first bit is `nuw` or the operation's only flag, and the second is `nsw`.

@@ -78,7 +78,8 @@ impl BodyParser<'_, '_> {
             b"fast" => Some(fast_math::ALL),
             b"nnan" => Some(Flags::NO_NANS),
             b"reassoc" => Some(Flags::REASSOCIATE),
-            b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn" => Some(Flags::empty()),
+            b"nsz" => Some(Flags::NO_SIGNED_ZEROS),
+            b"ninf" | b"arcp" | b"contract" | b"afn" => Some(Flags::empty()),
             _ => None,
         };
         while matches!(self.text.peek(), b'f' | b'n' | b'r' | b'a' | b'c')
