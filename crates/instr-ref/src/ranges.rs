@@ -245,9 +245,10 @@ impl Tracker<'_> {
             for record in &debug.records[debug.records_in(function.blocks[block].positions)] {
                 let MachineRecord::Label(label) = record.kind else { continue };
                 let destination = function.destination(block);
-                let next = function
-                    .instruction_ids(destination)
-                    .find(|&id| destination != block || function.instructions[id].position >= record.position);
+                let passed = function
+                    .instructions(destination)
+                    .partition_point(|instruction| destination == block && instruction.position < record.position);
+                let next = function.blocks[destination].instructions.range().nth(passed).map(InstructionId::new);
                 if let (Some(scope), Some(next), false) =
                     (self.buffers.watches.variables[label].scope, next, std::mem::replace(&mut is_placed[label], true))
                 {

@@ -2,6 +2,9 @@
 
 use crate::{Groups, Id, IndexVec};
 
+/// Data flow that has not settled after so many rounds goes on with every other one in [`Graph::homeward_order`].
+pub const PLAIN_ROUNDS: usize = 6;
+
 /// A graph whose entry is node zero. Parallel edges are kept.
 pub struct Graph<N> {
     pub successors: Groups<N, N>,
@@ -57,8 +60,8 @@ impl<N: Id + PartialEq> Graph<N> {
         self.rank[node] != u32::MAX
     }
 
-    /// Solves a forward data-flow problem: visits nodes in reverse postorder, again and again, until none has a
-    /// predecessor for which `visit` has since returned true.
+    /// Solves a forward data-flow problem: visits nodes, at first in reverse postorder, again and again, until none
+    /// has a predecessor for which `visit` has since returned true.
     pub fn iterate_forwards(&self, visit: impl FnMut(N) -> bool) {
         self.iterate_pending(vec![true; self.reverse_postorder.len()], visit);
     }
@@ -71,13 +74,42 @@ impl<N: Id + PartialEq> Graph<N> {
     }
 
     fn iterate_pending(&self, mut is_pending: Vec<bool>, mut visit: impl FnMut(N) -> bool) {
-        while let Some(first) = is_pending.iter().position(|&is_pending| is_pending) {
-            for (rank, &node) in self.reverse_postorder.iter().enumerate().skip(first) {
-                if std::mem::take(&mut is_pending[rank]) && visit(node) {
+        let mut homeward = Vec::new();
+        for round in 0.. {
+            let Some(first) = is_pending.iter().position(|&is_pending| is_pending) else { break };
+            if round == PLAIN_ROUNDS {
+                homeward = self.homeward_order();
+            }
+            let order =
+                if round % 2 == 0 && round >= PLAIN_ROUNDS { &homeward } else { &self.reverse_postorder[first..] };
+            for &node in order {
+                if std::mem::take(&mut is_pending[self.rank[node] as usize]) && visit(node) {
                     self.successors[node].iter().for_each(|&next| is_pending[self.rank[next] as usize] = true);
                 }
             }
         }
+    }
+
+    /// The reachable nodes, such that each comes before the next on its shortest way back to the start of the
+    /// outermost cycle that it is in.
+    ///
+    /// A round in reverse postorder takes a fact across only one retreating edge, so a deep nest of cycles needs as
+    /// many rounds as it has levels. A round in this order takes it across them all.
+    pub fn homeward_order(&self) -> Vec<N> {
+        let mut order = Vec::with_capacity(self.reverse_postorder.len());
+        let mut is_seen = IndexVec::filled(self.node_count(), false);
+        let mut is_new = |node: &N| !std::mem::replace(&mut is_seen[*node], true);
+        // As in Kosaraju's algorithm, each search finds one strongly connected component.
+        for start in &self.reverse_postorder {
+            let (first, mut next) = (order.len(), order.len());
+            order.extend(Some(*start).filter(&mut is_new));
+            while let Some(&node) = order.get(next) {
+                order.extend(self.predecessors[node].iter().copied().filter(&mut is_new));
+                next += 1;
+            }
+            order[first..].reverse();
+        }
+        order
     }
 
     /// Whether the edge goes backwards in reverse postorder, which every cycle has an edge that does.
@@ -207,6 +239,21 @@ pub(crate) mod tests {
         let edges =
             (0..random.usize(1..26)).map(|_| (Block::new(random.usize(..count)), Block::new(random.usize(1..count))));
         (count, edges.collect())
+    }
+
+    #[test]
+    fn facts_climb_a_ladder_of_cycles_in_few_rounds() {
+        const STEPS: usize = 1000;
+        let edges = (1..STEPS).flat_map(|step| [(step - 1, step), (step, step - 1)]);
+        let graph = Graph::new(STEPS, edges.map(|(from, to)| (Block::new(from), Block::new(to))));
+        let (mut highest, mut visits) = (IndexVec::filled(STEPS, None), 0);
+        graph.iterate_forwards(|node| {
+            visits += 1;
+            let known = graph.predecessors[node].iter().map(|&from| highest[from]).fold(Some(node), Option::max);
+            std::mem::replace(&mut highest[node], known) != known
+        });
+        assert!(highest.iter().all(|&known| known == Some(Block::new(STEPS - 1))));
+        assert!(visits < 2 * PLAIN_ROUNDS * STEPS, "{visits}");
     }
 
     #[test]

@@ -239,9 +239,12 @@ impl<'a> Lowering<'a> {
 
     fn exception_index(&mut self, global: Option<limpid_ir::GlobalId>) -> u32 {
         let known = &mut self.machine.exception_types;
-        known.iter().position(|&other| other == global).unwrap_or_else(|| {
+        if known.is_empty() {
+            limpid_ir::clear_map(&mut self.selection.exception_indices);
+        }
+        *self.selection.exception_indices.entry(global).or_insert_with(|| {
             known.push(global);
-            known.len() - 1
-        }) as u32
+            known.len() as u32 - 1
+        })
     }
 }

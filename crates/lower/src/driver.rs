@@ -66,6 +66,7 @@ pub struct Selection {
     pub(crate) jump_tables: HashMap<Block, List>,
     /// Where indirect branches go to reach each block.
     pub(crate) label_targets: HashMap<Block, MachineBlock>,
+    pub(crate) exception_indices: HashMap<Option<limpid_ir::GlobalId>, u32>,
     pub(crate) unlinked_edges: Vec<(MachineBlock, MachineBlock)>,
     /// Stores that copy an argument to the slot that it is in already.
     pub(crate) elided_stores: Vec<Value>,

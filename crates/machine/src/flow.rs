@@ -10,6 +10,8 @@ use crate::{MachineBlock, MachineFunction};
 /// How much likelier a guessed branch is to stay in its loop than to leave.
 const STAY_IN_LOOP: f32 = 20.0;
 const MOST_ITERATIONS: f32 = 512.0;
+/// An edge that leaves more loops than this at once counts as an exit of only the innermost so many.
+const MOST_LOOPS_LEFT: u32 = 32;
 
 pub struct Flow {
     /// Beside the real edges, it has those of [`Flow::restore_joins`].
@@ -54,6 +56,20 @@ impl Flow {
         self.graph = Graph::new(function.blocks.len(), edges.iter().copied());
     }
 
+    /// The same loops, in an order that follows each branch's longest way on before its shorter ones.
+    pub fn with_side_paths_last(&self) -> Loops<MachineBlock> {
+        let graph = &self.graph;
+        let mut heights = IndexVec::filled(graph.node_count(), 0u32);
+        let mut edges = Vec::new();
+        for &block in graph.reverse_postorder.iter().rev() {
+            let first = edges.len();
+            edges.extend(graph.successors[block].iter().map(|&to| (block, to)));
+            edges[first..].sort_by_key(|edge| std::cmp::Reverse(heights[edge.1]));
+            heights[block] = edges.get(first).map_or(0, |edge| heights[edge.1] + 1);
+        }
+        Loops::new(&Graph::new(graph.node_count(), edges.iter().copied()))
+    }
+
     /// Each successor of `block`, with the probability of going there.
     pub fn probabilities(
         &self,
@@ -75,21 +91,22 @@ impl Flow {
         let loop_count = self.loops.loops.len();
         let mut mass = std::mem::take(&mut self.frequency);
         let mut iterations = IndexVec::<Loop, f32>::filled(loop_count, 1.0);
-        let mut exits = IndexVec::<Loop, Vec<(MachineBlock, f32)>>::filled(loop_count, Vec::new());
+        let mut exits = IndexVec::<Loop, Vec<(MachineBlock, f32, u32)>>::filled(loop_count, Vec::new());
         mass[MachineBlock::FIRST] = 1.0;
         for (position, &block) in self.loops.order.iter().enumerate() {
             let pour = |from: Option<Loop>,
-                        to: MachineBlock,
-                        share: f32,
+                        (to, share, left): (MachineBlock, f32, u32),
                         mass: &mut IndexVec<_, f32>,
                         exits: &mut IndexVec<_, Vec<_>>| match from {
-                Some(inner) if !self.loops.contains(inner, to) => exits[inner].push((to, share)),
+                Some(inner) if !self.loops.contains(inner, to) && left < MOST_LOOPS_LEFT => {
+                    exits[inner].push((to, share, left + 1))
+                }
                 _ if self.loops.position[to] as usize > position => mass[to] += share,
                 _ => {}
             };
             let mut current = self.loops.innermost[block];
             for (target, probability) in self.probabilities(function, block) {
-                pour(current, target, mass[block] * probability, &mut mass, &mut exits);
+                pour(current, (target, mass[block] * probability, 0), &mut mass, &mut exits);
             }
             while let Some(finished) =
                 current.filter(|&inner| self.loops.loops[inner].span.end as usize == position + 1)
@@ -98,8 +115,8 @@ impl Flow {
                 let scale = mass[data.header] / leaving.iter().map(|exit| exit.1).sum::<f32>().max(f32::MIN_POSITIVE);
                 iterations[finished] = scale.clamp(1.0, MOST_ITERATIONS);
                 current = data.parent;
-                for (target, share) in leaving {
-                    pour(current, target, share * scale, &mut mass, &mut exits);
+                for (target, share, left) in leaving {
+                    pour(current, (target, share * scale, left), &mut mass, &mut exits);
                 }
             }
         }

@@ -3,8 +3,9 @@
 //! Blocks are numbered along one line, on which loops are contiguous. Each instruction has three points: where it
 //! reads, where it clobbers, and where it writes. Constants have no life of their own.
 
-use limpid_ir::loops::Loop;
-use limpid_ir::{Groups, IndexVec};
+use limpid_ir::graph::PLAIN_ROUNDS;
+use limpid_ir::loops::{Loop, Loops};
+use limpid_ir::{Groups, Id, IndexVec};
 use limpid_machine::persistent::{Map, Sets};
 use limpid_machine::{
     Flow, MCRegister, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, Operand, RegisterSet, Role, VReg,
@@ -18,9 +19,10 @@ const WRITE: Point = 2;
 
 /// What every use counts for besides its frequency, since it also takes space.
 const SIZE_WEIGHT: f32 = 0.04;
-/// A value has a hole at each block that leads nowhere and does not need it. Past this product of such blocks and
-/// values, the blocks go to the end of the line.
-const MOST_HOLES: usize = 1 << 22;
+/// A value has a hole at each side path that does not need it. If there are more than so many for each point, and so
+/// many in all, side paths go to the end of the line.
+const MOST_HOLES_PER_POINT: usize = 16;
+const MOST_HOLES: usize = 1 << 19;
 
 /// From `start` up to, but not including, `end`.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +68,8 @@ pub struct Liveness {
     /// The point at which each block's parameters are written. Its instructions follow.
     pub starts: IndexVec<MachineBlock, Point>,
     pub point_count: Point,
+    /// Each block's place in `order`, if that is not the order of the loops.
+    moved: IndexVec<MachineBlock, u32>,
     pub values: IndexVec<VReg, ValueInfo>,
     /// Disjoint, and in descending order.
     pub spans: Groups<VReg, Span>,
@@ -154,7 +158,7 @@ impl Liveness {
             return;
         }
         let events = Groups::new(function.blocks.len(), events.iter().copied());
-        self.sweep_backwards(flow, &events);
+        self.sweep_backwards(flow, &flow.loops.order, &events);
         // In SSA form, whatever is alive at a loop's header is alive throughout the loop.
         let loops = &flow.loops;
         let mut is_reducible = true;
@@ -170,7 +174,13 @@ impl Liveness {
                 .filter(|&&from| flow.graph.is_retreating(from, block))
                 .all(closes_loop);
         }
-        while !is_reducible && self.sweep_backwards(flow, &events) {}
+        let mut round = 0;
+        while !is_reducible && self.sweep_backwards(flow, &loops.order, &events) {
+            round += 1;
+            if round >= PLAIN_ROUNDS {
+                self.sweep_backwards(flow, &flow.graph.homeward_order(), &events);
+            }
+        }
     }
 
     fn live_out(&mut self, flow: &Flow, block: MachineBlock) -> Map {
@@ -180,9 +190,14 @@ impl Liveness {
     }
 
     /// Returns whether any set has changed.
-    fn sweep_backwards(&mut self, flow: &Flow, events: &Groups<MachineBlock, (u32, bool)>) -> bool {
+    fn sweep_backwards(
+        &mut self,
+        flow: &Flow,
+        order: &[MachineBlock],
+        events: &Groups<MachineBlock, (u32, bool)>,
+    ) -> bool {
         let mut has_changed = false;
-        for &block in flow.loops.order.iter().rev() {
+        for &block in order.iter().rev() {
             let mut live = self.live_out(flow, block);
             events[block].iter().for_each(|&(member, is_used)| self.sets.assign(&mut live, member, is_used));
             self.sets.freeze();
@@ -194,9 +209,9 @@ impl Liveness {
 
     fn number_points(&mut self, function: &MachineFunction, flow: &Flow) {
         self.order.clone_from(&flow.loops.order);
-        let is_dead_end = |&block: &MachineBlock| flow.graph.successors[block].is_empty();
-        if self.order.iter().filter(|block| is_dead_end(block)).count() * self.members.len() > MOST_HOLES {
-            self.order.sort_by_key(is_dead_end);
+        self.moved.clear();
+        if self.has_many_holes(function, flow) {
+            Loops { order: self.order, position: self.moved, .. } = flow.with_side_paths_last();
         }
         self.starts.reset(function.blocks.len(), 0);
         self.point_count = 0;
@@ -204,6 +219,16 @@ impl Liveness {
             self.starts[block] = self.point_count;
             self.point_count = self.end(function, block);
         }
+    }
+
+    fn has_many_holes(&self, function: &MachineFunction, flow: &Flow) -> bool {
+        let most = MOST_HOLES.max(MOST_HOLES_PER_POINT * POINTS_PER_INSTRUCTION as usize * function.instructions.len());
+        let mut ends = 0;
+        let mut exceeds = |pair: &[MachineBlock]| {
+            self.sets.for_each_difference(self.live_in[pair[0]], self.live_in[pair[1]], |_, _| ends += 1);
+            ends > 2 * most
+        };
+        flow.loops.order.len() * self.members.len() > most && flow.loops.order.windows(2).any(&mut exceeds)
     }
 
     fn build_spans(&mut self, function: &mut MachineFunction, flow: &Flow, has_plan: bool) {
@@ -354,7 +379,10 @@ impl Liveness {
 
     /// The stretch of the line that a loop covers.
     pub fn loop_span(&self, function: &MachineFunction, flow: &Flow, of: Loop) -> Span {
-        let blocks = flow.loops.blocks(of);
+        let mut blocks = flow.loops.blocks(of);
+        if let Some(&start) = self.moved.get(blocks[0].index()) {
+            blocks = &self.order[start as usize..][..blocks.len()];
+        }
         Span { start: self.starts[blocks[0]], end: self.end(function, blocks[blocks.len() - 1]) }
     }
 }

@@ -12,7 +12,8 @@ use limpid_ir::{
 use smallvec::{SmallVec, smallvec};
 
 use crate::Legality;
-use crate::parts::{Form, for_each_part, is_legal, member_parts};
+use crate::aggregates::LargeAggregates;
+use crate::parts::{Form, for_each_part, is_legal};
 
 pub type Parts = SmallVec<[Value; 4]>;
 
@@ -46,6 +47,7 @@ pub(crate) struct Buffers {
     pub(crate) records: Vec<DebugRecord>,
     /// See [`Expander::origin`].
     pub(crate) origins: HashMap<Value, Kind>,
+    pub(crate) large: LargeAggregates,
     free_slots: Vec<Slot>,
     busy_slots: Vec<Slot>,
 }
@@ -57,6 +59,7 @@ impl Buffers {
         limpid_ir::clear_map(&mut self.origins);
         self.entry_allocas.clear();
         self.context_slot = None;
+        self.large.clear();
         self.free_slots.clear();
         self.busy_slots.clear();
     }
@@ -358,21 +361,6 @@ impl<'a> Expander<'a> {
     pub(crate) fn pair(&mut self, ty: Type, first: Value, second: Value) -> Value {
         let mut parts = self.parts(first);
         parts.extend(self.parts(second));
-        self.assemble(ty, &parts)
-    }
-
-    pub(crate) fn extract_member(&mut self, aggregate: Value, index: u32, ty: Type) -> Value {
-        let member = member_parts(&self.module.types, self.ty(aggregate), index);
-        let parts = match self.arena().kind(aggregate) {
-            Kind::Pack(list) => Parts::from_slice(member.of(&self.arena()[list])),
-            _ => Parts::from_slice(member.of(&self.parts(aggregate))),
-        };
-        self.assemble(ty, &parts)
-    }
-
-    fn insert_member(&mut self, aggregate: Value, member: Value, index: u32) -> Value {
-        let (ty, mut parts) = (self.ty(aggregate), self.parts(aggregate));
-        parts[member_parts(&self.module.types, ty, index).range()].copy_from_slice(&self.parts(member));
         self.assemble(ty, &parts)
     }
 

@@ -41,6 +41,7 @@
 //! A 128-bit compare-and-exchange is offered with `Pack` operands. A reduction is offered once it is down to one full
 //! register, and only if the order of its lanes does not matter.
 
+mod aggregates;
 mod async_context;
 mod atomics;
 mod barriers;

@@ -10,7 +10,7 @@
 //! | `<2 x i128>` | The parts of each lane in turn |
 //! | `{ i8, i128 }` | The parts of each member in turn |
 
-use limpid_ir::{List, Shape, Type, TypeKind, Types};
+use limpid_ir::{Shape, Type, TypeKind, Types};
 
 pub(crate) const VECTOR_BITS: u32 = 128;
 pub(crate) const LIMB_BITS: u32 = 64;
@@ -64,14 +64,6 @@ pub fn part_count(types: &Types, ty: Type) -> u32 {
         Some(Shape::Struct { fields, .. }) => fields.iter().map(|&field| part_count(types, field)).sum(),
         _ => 0,
     }
-}
-
-/// Which of an aggregate's parts belong to one member.
-pub(crate) fn member_parts(types: &Types, ty: Type, index: u32) -> List {
-    let count_of = |index: u32| types.member(ty, index.into()).map_or(0, |member| part_count(types, member.0));
-    let is_array = types.aggregate(ty).is_some_and(|aggregate| matches!(aggregate.shape, Shape::Array { .. }));
-    let length = count_of(index);
-    List { start: if is_array { index * length } else { (0..index).map(count_of).sum() }, length }
 }
 
 impl Part {

@@ -11,6 +11,7 @@ use limpid_ir::{
 };
 
 use crate::Legality;
+use crate::aggregates::LARGE_INDEX;
 use crate::calls::needs_accepting;
 use crate::expander::{Buffers, Expander, Parts, State};
 use crate::parts::{Form, is_legal, is_short_pointer, is_split};
@@ -56,6 +57,7 @@ struct Survey {
     has_address_spaces: bool,
     has_split_invokes: bool,
     has_compound_phis: bool,
+    builds_large_aggregates: bool,
 }
 
 impl Legalizer {
@@ -75,6 +77,9 @@ impl Legalizer {
         if survey.has_split_invokes {
             split_result_edges(module, function);
             self.buffers.states.resize(function.values.count(), State::Unchanged);
+        }
+        if survey.builds_large_aggregates {
+            self.buffers.large.find_links(function);
         }
         let phi_constants =
             if survey.has_compound_phis { mark_phi_operands(function, &mut self.buffers.states) } else { Vec::new() };
@@ -120,6 +125,7 @@ fn survey(values: &Values, states: &mut IndexVec<Value, State>) -> Survey {
         };
         survey.has_split_invokes |= is_pending && matches!(kind, Kind::Invoke(..));
         survey.has_compound_phis |= !ty.is_scalar() && matches!(kind, Kind::Phi { .. });
+        survey.builds_large_aggregates |= matches!(kind, Kind::InsertValue(_, _, LARGE_INDEX..));
         if is_pending { State::Pending } else { State::Unchanged }
     }));
     survey
@@ -269,6 +275,12 @@ impl Expander<'_> {
                 self.builder.place(value);
                 self.buffers.states[value] = State::Replaced(self.receive(value, true));
                 return;
+            }
+            Kind::InsertValue(aggregate, member, index) => {
+                if let Some(result) = self.insert_in_place(aggregate, member, index) {
+                    self.buffers.states[value] = State::Replaced(result);
+                    return;
+                }
             }
             Kind::Call(operands, _) if self.optimize && operands.length == 4 => {
                 if let Some(difference) = self.compare_memory(value, operands) {

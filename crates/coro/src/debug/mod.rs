@@ -13,7 +13,7 @@ mod recorder;
 use gimli::DW_OP_deref;
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::{self, ARGUMENT, ENTRY_VALUE, Fragment};
-use limpid_ir::metadata::Key;
+use limpid_ir::metadata::{Key, NodeKind};
 use limpid_ir::{Block, Kind, List, Metadata, Module, NodeId, RecordKind, SourceOffset, Value};
 use smallvec::SmallVec;
 
@@ -27,6 +27,33 @@ use crate::shape::{Coroutine, Form};
 
 /// A scope or variable, and the call through which it was inlined.
 type Instance = (NodeId, Option<NodeId>);
+
+/// The scopes that a location is in, innermost first, through the calls that it was inlined into.
+fn scopes_around(metadata: &Metadata, location: NodeId) -> impl Iterator<Item = Instance> {
+    let instance_of = |id: NodeId| (metadata.location(id).scope, metadata.location(id).inlined_at);
+    std::iter::successors(Some(instance_of(location)), move |&(scope, call)| match metadata.node(scope) {
+        node if node.kind() == NodeKind::Subprogram => call.map(instance_of),
+        node => node.get(Key::Scope).node().map(|outer| (outer, call)),
+    })
+}
+
+/// For each scope, the position of the first suspend that comes after all its code, in reverse postorder.
+fn suspends_after_scopes(metadata: &Metadata, coroutine: &Coroutine) -> HashMap<Instance, Option<u32>> {
+    let function = &coroutine.function;
+    let suspends: HashSet<Block> = coroutine.suspends.iter().map(|suspend| suspend.block).collect();
+    let (mut found, mut next) = (HashMap::new(), None);
+    for &block in coroutine.graph.reverse_postorder.iter().rev() {
+        for location in function.instructions(block).iter().filter_map(|&value| function.values[value].location) {
+            _ = scopes_around(metadata, location)
+                .map_while(|scope| found.try_insert(scope, next).ok().map(drop))
+                .last();
+        }
+        if suspends.contains(&block) {
+            next = Some(function.blocks[block].instructions.start);
+        }
+    }
+    found
+}
 
 /// A debug record of the coroutine, ready to be said in any funclet.
 #[derive(Clone)]
@@ -125,7 +152,7 @@ impl Variables {
         statements.sort_by_key(|statement| statement.position);
         variables.statements = statements;
         variables.index(&module.metadata);
-        variables.follow_bindings(coroutine, &finder.positions);
+        variables.follow_bindings(&module.metadata, coroutine, &finder.positions);
         variables
     }
 
@@ -156,7 +183,7 @@ impl Variables {
     }
 
     /// Fills in `holding` and `outdated`. Equal statements are one *fact*.
-    fn follow_bindings(&mut self, coroutine: &Coroutine, positions: &HashMap<Value, u32>) {
+    fn follow_bindings(&mut self, metadata: &Metadata, coroutine: &Coroutine, positions: &HashMap<Value, u32>) {
         let mut facts = Vec::new();
         let mut by_variable = HashMap::<Instance, Vec<usize>>::new();
         let mut known = HashMap::new();
@@ -182,6 +209,13 @@ impl Variables {
         let cuts: HashMap<u32, Block> = cuts.map(|block| (start_of(block), block)).collect();
         let mut certain = bindings.problem();
         cuts.keys().for_each(|&position| certain.observe(position));
+        // What is out of scope for good is not repeated, or each suspend would cost as much as all earlier ones.
+        let ends = suspends_after_scopes(metadata, coroutine);
+        for (fact, &index) in facts.iter().enumerate() {
+            if let Some(&Some(end)) = self.statements[index].scope(metadata).and_then(|scope| ends.get(&scope)) {
+                certain.assign(fact, end, false);
+            }
+        }
         certain.solve(coroutine, facts.len(), Paths::Every, |batch| {
             for (fact, position) in batch.set_bits() {
                 self.holding.entry(cuts[&position]).or_default().push(facts[fact]);

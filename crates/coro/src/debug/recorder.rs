@@ -9,7 +9,7 @@ use limpid_ir::{Builder, DebugRecord, GlobalId, List, NodeId, RecordKind, Type, 
 
 use super::nodes::{Copies, Nodes};
 use super::place::{Words, plus, word};
-use super::{Instance, Statement};
+use super::{Instance, Statement, scopes_around};
 use crate::emit::Plan;
 use crate::funclet::{Funclet, Role};
 use crate::import::Step;
@@ -57,14 +57,7 @@ impl<'a> Recorder<'a> {
         let mut scopes: HashSet<Instance> = original.map(|original| (original, None)).into_iter().collect();
         let instructions = funclet.blocks.iter().skip(1).flat_map(|&block| coroutine.function.instructions(block));
         for location in instructions.filter_map(|&value| values[value].location).filter(|_| original.is_some()) {
-            let instance_of = |id: NodeId| (metadata.location(id).scope, metadata.location(id).inlined_at);
-            let mut next = Some(instance_of(location));
-            while let Some((scope, call)) = next.filter(|&instance| scopes.insert(instance)) {
-                next = match metadata.node(scope) {
-                    node if node.kind() == NodeKind::Subprogram => call.map(instance_of),
-                    node => node.get(Key::Scope).node().map(|outer| (outer, call)),
-                };
-            }
+            _ = scopes_around(metadata, location).take_while(|&scope| scopes.insert(scope)).last();
         }
         Recorder { plan, nodes, id, copies, subprogram, line, start: None, scopes, anchor: None, frame_variable: None }
     }

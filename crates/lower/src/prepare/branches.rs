@@ -78,10 +78,12 @@ pub fn claim_labels(splitter: &mut Splitter, block: Block, address: Value) {
     if taken.is_empty() {
         return;
     }
-    let labels: hashbrown::HashMap<Block, _> =
-        splitter.builder.function.labels.iter().map(|&(label, target)| (target, label)).collect();
+    if splitter.labels.is_empty() {
+        splitter.labels.extend(splitter.builder.function.labels.iter().map(|&(label, target)| (target, label)));
+    }
     let mut current = splitter.divert(block);
-    for (edge, &label) in taken.iter().filter_map(|edge| Some((edge, labels.get(&edge.target)?))) {
+    for edge in taken {
+        let Some(&label) = splitter.labels.get(&edge.target) else { continue };
         let next = splitter.split_off(block);
         let builder = &mut splitter.builder;
         builder.begin(current);

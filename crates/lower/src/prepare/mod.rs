@@ -34,8 +34,13 @@ pub fn prepare(module: &Module, function: &mut Function, settings: Settings, sel
         }
     }
     let has_tables = attributes.setting("no-jump-tables") != Some("true");
-    let mut splitter =
-        Splitter { builder: Builder::new(function), origins, label_owners: IndexVec::default(), has_tables };
+    let mut splitter = Splitter {
+        builder: Builder::new(function),
+        origins,
+        label_owners: IndexVec::default(),
+        labels: Default::default(),
+        has_tables,
+    };
     let mut next = 0;
     // New blocks are visited too, since a split condition may split again.
     while next < splitter.builder.function.blocks.len() {
@@ -84,6 +89,8 @@ struct Splitter<'a> {
     origins: &'a mut IndexVec<Block, Block>,
     /// The block whose indirect branch leads straight to each block.
     label_owners: IndexVec<Block, Option<Block>>,
+    /// The label of each block that has one. Filled when first needed.
+    labels: hashbrown::HashMap<Block, limpid_ir::Label>,
     has_tables: bool,
 }
 
