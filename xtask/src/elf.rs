@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use gimli::{EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
-use crate::process::Run;
+use crate::process::{Run, command};
 use crate::toolchain::llvm;
 
 pub struct Elf {
@@ -129,7 +129,9 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn of(executable: &Path) -> Result<Self> {
-        let statistics = llvm("llvm-dwarfdump").arg("--statistics").arg(executable).read()?;
+        // The tool recurses on the depth of scopes.
+        let deep = command!("prlimit", "--stack=unlimited");
+        let statistics = llvm("llvm-dwarfdump").arg("--statistics").arg(executable).under(deep).read()?;
         let statistics: serde_json::Value = serde_json::from_str(&statistics)?;
         let figure = |name: &str| statistics[name].as_f64().with_context(|| format!("no figure for `{name}`"));
         let scope = figure("sum_all_variables(#bytes in parent scope)")?;

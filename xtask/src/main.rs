@@ -2,8 +2,10 @@
 
 mod apple;
 mod backend;
+mod backtraces;
 mod bench;
 mod cache;
+mod damage;
 mod differential;
 mod elf;
 mod explain;
@@ -16,10 +18,12 @@ mod programs;
 mod progress;
 mod projects;
 mod random;
+mod scale;
 mod sources;
 mod suite;
 mod table;
 mod tally;
+mod timing;
 mod toolchain;
 mod workspace;
 
@@ -108,6 +112,27 @@ enum Task {
         #[command(flatten)]
         backend: BackendOptions,
     },
+    /// Damage text, bitcode and MIR under a coverage-guided fuzzer, and look for panics, hangs and blow-ups
+    Damage {
+        #[command(flatten)]
+        options: damage::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Check the backtrace at each instruction that programs run
+    Backtraces {
+        #[command(flatten)]
+        options: backtraces::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
+    /// Check that time, memory and variables hold up when an input grows tenfold
+    Scale {
+        #[command(flatten)]
+        options: scale::Options,
+        #[command(flatten)]
+        backend: BackendOptions,
+    },
 }
 
 fn main() -> ExitCode {
@@ -164,6 +189,18 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Fuzz { options, backend } => {
             packages::install(&[Purpose::Building])?;
             fuzz::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Damage { options, backend } => {
+            packages::install(&[Purpose::Building])?;
+            damage::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Backtraces { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Sources])?;
+            backtraces::run(&options, &backend.prepare()?, &tally)?;
+        }
+        Task::Scale { options, backend } => {
+            packages::install(&[Purpose::Building, Purpose::Measuring])?;
+            scale::run(&options, &backend.prepare()?, &tally)?;
         }
     }
     Ok(tally.finish())

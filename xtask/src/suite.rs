@@ -11,7 +11,7 @@ use crate::judge::{self, Debugger, Subject};
 use crate::tally::Tally;
 use crate::toolchain::Level;
 use crate::workspace::cargo;
-use crate::{differential, explain, fuzz, programs};
+use crate::{backtraces, differential, explain, fuzz, programs};
 
 const WORKSPACE: &[&str] = &["--workspace", "--features", "limpid-tests/tools,limpid-cli/tools"];
 
@@ -37,6 +37,7 @@ pub fn run(backend: &BackendOptions, tally: &Tally) -> Result<()> {
     }
     tally.require("differential", differential::run(&differential::Options::everything(1..=4), &backend, tally));
     tally.require("fuzz", fuzz::run(&fuzz::Options::everything(1..=3), &backend, tally));
+    tally.require("backtraces", backtraces::run(&backtraces::Options::quick(), &backend, tally));
     Ok(())
 }
 

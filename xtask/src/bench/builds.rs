@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::timing::time;
 use crate::process::{Run, command};
 use crate::programs::{Language, Program};
+use crate::timing::time;
 use crate::toolchain::{Level, Target, llvm};
 
 /// Processor seconds for each, from nothing to a linked program with debug information.

@@ -5,7 +5,6 @@ mod frames;
 mod plugin;
 mod report;
 mod stepping;
-mod timing;
 
 use std::path::{Path, PathBuf};
 
@@ -16,10 +15,10 @@ use rayon::prelude::*;
 use self::plugin::Plugin;
 use self::report::{Entry, Figure};
 use self::stepping::{Rows, Walk};
-use self::timing::{alternate, median, time, time_with_memory};
 use crate::backend::{Backend, Settings};
 use crate::elf::{Coverage, Elf};
 use crate::programs::{Program, Selection, Workload};
+use crate::timing::{alternate, median, time, time_with_memory};
 use crate::toolchain::{Addresses, Encoding, Level, Target};
 use crate::workspace::{Scratch, stem, subfolder};
 
@@ -196,7 +195,7 @@ impl Contest<'_> {
     }
 
     /// Compiles every module, and returns the time that `select` picks.
-    fn compile_all(&self, side: &Side, threads: u32, select: fn(timing::Times) -> f64) -> Result<f64> {
+    fn compile_all(&self, side: &Side, threads: u32, select: fn(crate::timing::Times) -> f64) -> Result<f64> {
         let settings = Settings { threads, ..self.settings };
         let compile = |module: &PathBuf| time(&mut side.backend.command(settings, module, &side.object_for(module)));
         self.modules.iter().map(|module| compile(module).map(select)).sum()

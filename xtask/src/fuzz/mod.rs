@@ -68,6 +68,11 @@ pub fn run(options: &Options, backend: &Backend, tally: &Tally) -> Result<()> {
     Ok(())
 }
 
+/// The program that the backend is given for a seed.
+pub fn module(seed: u64, target: Target) -> String {
+    program::generate(seed, target, Audience::Backend)
+}
+
 /// One seed on one target.
 struct Trial<'a> {
     seed: u64,
@@ -81,7 +86,7 @@ impl Trial<'_> {
     fn check(&self, options: &Options, backend: &Backend, tally: &Tally) -> Result<usize> {
         let Self { seed, target, .. } = *self;
         let module = self.folder.join("program.ll");
-        fs::write(&module, program::generate(seed, target, Audience::Backend))?;
+        fs::write(&module, self::module(seed, target))?;
         fs::write(self.folder.join("reference.ll"), program::generate(seed, target, Audience::Reference))?;
         let (first_opinion, mut second_opinion, mut count) = (self.reference(Level::O0).ok(), None, 0);
         for &level in &options.level {

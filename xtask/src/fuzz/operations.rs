@@ -226,6 +226,13 @@ impl Body<'_> {
             (false, false) => self.resize(&source, ty.element_bits()),
             (false, true) => {
                 let op = self.choose(&["sitofp", "uitofp"]);
+                // llc's expansion for such a width goes wrong where the result should be infinite.
+                let source = if from.element_bits() > 128 && ty.element <= Element::Float {
+                    let bounded = self.resize(&source, 100);
+                    self.cast(if op == "sitofp" { "sext" } else { "zext" }, &bounded, from)
+                } else {
+                    source
+                };
                 self.cast(op, &source, ty)
             }
             // llc cannot saturate to such a width.

@@ -178,9 +178,12 @@ impl Program {
     }
 
     pub fn link(&self, target: Target, objects: &[PathBuf], addresses: Addresses, executable: &Path) -> Result<()> {
-        let mut inputs = objects.to_vec();
-        inputs.extend((self.language == Language::Cxx).then(|| "-lstdc++".into()));
-        target.link(&inputs, addresses, executable)
+        target.link(&[objects, &self.libraries()].concat(), addresses, executable)
+    }
+
+    /// What the linker needs beside the program's objects.
+    pub fn libraries(&self) -> Vec<PathBuf> {
+        (self.language == Language::Cxx).then(|| "-lstdc++".into()).into_iter().collect()
     }
 
     /// The argument that selects `workload`.

@@ -13,6 +13,7 @@ use crate::process::{Run, command};
 /// In seconds.
 #[derive(Clone, Copy)]
 pub struct Times {
+    pub user: f64,
     pub processor: f64,
     pub wall: f64,
 }
@@ -23,7 +24,11 @@ pub fn time(command: &mut Command) -> Result<Times> {
     let usage = child.with_context(|| format!("cannot start {}", command.quoted()))?.wait4()?;
     let wall = start.elapsed().as_secs_f64();
     ensure!(usage.status.success(), "{}: {}", command.quoted(), usage.status);
-    Ok(Times { processor: (usage.rusage.utime + usage.rusage.stime).as_secs_f64(), wall })
+    Ok(Times {
+        user: usage.rusage.utime.as_secs_f64(),
+        processor: (usage.rusage.utime + usage.rusage.stime).as_secs_f64(),
+        wall,
+    })
 }
 
 /// Also returns the peak resident memory, in MiB.
