@@ -190,8 +190,7 @@ impl<'a> DebugWriter<'a> {
                 Some(outer) => outer,
             };
             if home.has_variables {
-                let is_call = scope.parent.is_some() && node.kind() == NodeKind::Subprogram;
-                self.add_locals(current, locals, home, is_call);
+                locals.iter().for_each(|local| self.add_local(current, local, home));
                 if scope.parent.is_none() {
                     self.add_ellipsis(subprogram, entry);
                 }
@@ -228,25 +227,6 @@ impl<'a> DebugWriter<'a> {
         let entry = self.tree.add(home.entry, tag_of(node));
         self.refer(entry, dwarf::DW_AT_abstract_origin, Some(node));
         entry
-    }
-
-    /// An inlined call's parameter that has no place needs only its abstract entry, from which debuggers list it. gdb
-    /// lists such ones last, so one that has a name is left to that entry only if all after it are too.
-    fn add_locals(&mut self, current: &Current, locals: &[Local], home: Home, is_inlined_call: bool) {
-        let metadata = &self.module.metadata;
-        let is_parameter = |local: &&Local| is_inlined_call && metadata.node(local.node).number(Key::Argument) != 0;
-        let (parameters, others) = locals.split_at(locals.iter().take_while(is_parameter).count());
-        let is_placed = |local: &Local| !matches!(local.place, Place::Nowhere);
-        let listed = parameters.iter().rposition(is_placed).map_or(0, |last| last + 1);
-        for (index, local) in parameters.iter().enumerate() {
-            let node = metadata.node(local.node);
-            if is_placed(local) || index < listed && node.text(Key::Name).is_some_and(|name| !name.is_empty()) {
-                self.add_local(current, local, home);
-            } else {
-                self.entry(node, home.entry.unit);
-            }
-        }
-        others.iter().for_each(|local| self.add_local(current, local, home));
     }
 
     fn add_local(&mut self, current: &Current, local: &Local, home: Home) {

@@ -106,9 +106,6 @@ impl<'a> Units<'a> {
                     let mut inner = Surroundings { scope: ranges(&placed, outer.function)?, ..outer.clone() };
                     if entry.tag() == gimli::DW_TAG_inlined_subroutine {
                         inner.inlined.push((self.name(&placed)?, self.number(&placed, gimli::DW_AT_call_line)?));
-                        for parameter in self.inherited_parameters(&placed)? {
-                            variables.entry(inner.function).or_default().push(self.variable(&parameter, &inner)?);
-                        }
                     }
                     Some(inner)
                 }
@@ -123,17 +120,6 @@ impl<'a> Units<'a> {
             path.push(inner);
         }
         Ok(())
-    }
-
-    /// The parameters of an inlined call that have only their abstract entries.
-    fn inherited_parameters(&self, call: &Placed<'a>) -> Result<Vec<Placed<'a>>> {
-        let origin = |placed: &Placed<'a>| self.follow(placed, gimli::DW_AT_abstract_origin);
-        let mut inherited = parameters(&origin(call)?.context("an inlined call has no origin")?)?;
-        for own in parameters(call)? {
-            let (_, entry) = origin(&own)?.context("an inlined parameter has no origin")?;
-            inherited.retain(|other| other.1.offset() != entry.offset());
-        }
-        Ok(inherited)
     }
 
     fn variable(&self, placed: &Placed<'a>, surroundings: &Surroundings) -> Result<Variable> {
@@ -168,27 +154,21 @@ impl<'a> Units<'a> {
 
     /// The first entry that has an attribute, of this one and those that `links` lead to.
     fn holder(&self, placed: &Placed<'a>, name: DwAt, links: &[DwAt]) -> Result<Option<Placed<'a>>> {
-        let mut placed = placed.clone();
-        while !placed.1.has_attr(name) {
-            let is_pointer = matches!(placed.1.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type);
-            let Some(&link) = links.iter().find(|&&link| !is_pointer && placed.1.has_attr(link)) else {
-                return Ok(None);
+        let (mut unit, mut entry) = placed.clone();
+        while !entry.has_attr(name) {
+            let is_pointer = matches!(entry.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type);
+            let offset;
+            (unit, offset) = match links.iter().find_map(|&link| entry.attr_value(link)).filter(|_| !is_pointer) {
+                Some(AttributeValue::UnitRef(offset)) => (unit, offset),
+                Some(AttributeValue::DebugInfoRef(offset)) => {
+                    let found = self.0.iter().find_map(|&unit| Some((unit, offset.to_unit_offset(&unit.header)?)));
+                    found.context("a reference leads into no unit")?
+                }
+                _ => return Ok(None),
             };
-            placed = self.follow(&placed, link)?.context("a link is no reference")?;
+            entry = unit.unit.entry(offset)?;
         }
-        Ok(Some(placed))
-    }
-
-    fn follow(&self, (unit, entry): &Placed<'a>, link: DwAt) -> Result<Option<Placed<'a>>> {
-        let (unit, offset) = match entry.attr_value(link) {
-            Some(AttributeValue::UnitRef(offset)) => (*unit, offset),
-            Some(AttributeValue::DebugInfoRef(offset)) => {
-                let found = self.0.iter().find_map(|&unit| Some((unit, offset.to_unit_offset(&unit.header)?)));
-                found.context("a reference leads into no unit")?
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some((unit, unit.unit.entry(offset)?)))
+        Ok(Some((unit, entry)))
     }
 
     fn inherited(&self, placed: &Placed<'a>, name: DwAt) -> Result<Option<Placed<'a>>> {
@@ -211,15 +191,4 @@ fn ranges((unit, entry): &Placed, start: u64) -> Result<Vec<Range<u64>>> {
         ranges.push(range.begin - start..range.end - start);
     }
     Ok(ranges)
-}
-
-fn parameters<'a>((unit, entry): &Placed<'a>) -> Result<Vec<Placed<'a>>> {
-    let (mut tree, mut found) = (unit.unit.entries_tree(Some(entry.offset()))?, Vec::new());
-    let mut children = tree.root()?.children();
-    while let Some(child) = children.next()? {
-        if child.entry().tag() == gimli::DW_TAG_formal_parameter {
-            found.push((*unit, child.entry().clone()));
-        }
-    }
-    Ok(found)
 }
