@@ -66,11 +66,22 @@ fn fail(message: &str) -> ExitCode {
 fn compile(arguments: &Arguments) -> Result<(), String> {
     let (input_path, output_path) = arguments.paths();
     let (name, input) = read_input(input_path)?;
-    let output = limpid::compile((*input).as_ref(), &arguments.options()).map_err(|error| describe(&name, &error))?;
+    let mut options = arguments.options();
+    options.adopts_thread = has_large_stack();
+    let output = limpid::compile((*input).as_ref(), &options).map_err(|error| describe(&name, &error))?;
     if let Some(timings) = &output.timings {
         _ = writeln!(std::io::stderr(), "{timings}");
     }
     output_path.map_or(Ok(()), |path| write_output(&path, &output.bytes))
+}
+
+/// Whether the main thread can do a worker's job, which spares a small module a twentieth of its time. An unoptimised
+/// build needs more stack than it has.
+fn has_large_stack() -> bool {
+    #[cfg(all(target_os = "linux", not(debug_assertions)))]
+    return rustix::process::getrlimit(rustix::process::Resource::Stack).current.is_none_or(|bytes| bytes >= 8 << 20);
+    #[cfg(not(all(target_os = "linux", not(debug_assertions))))]
+    false
 }
 
 /// The input's name in messages, and its bytes.

@@ -3,10 +3,10 @@
 //! gimli's tree allocates twice for each entry and recurses on its depth. It took a sixth of the whole compilation.
 
 use gimli::{DwAt, DwForm, DwTag};
-use hashbrown::HashMap;
 use limpid_ir::{GlobalId, IndexVec, List, define_index};
 use limpid_machine::{Blob, InfoSection, Relocation, RelocationKind, Symbol};
 
+use crate::abbreviations::{Abbreviations, Shape};
 use crate::bytes::{push_relocated, push_signed, push_unsigned};
 use crate::lists::push_code_address;
 use crate::version::Version;
@@ -22,8 +22,9 @@ define_index! {
 #[derive(Clone, Copy, Debug)]
 pub enum Value {
     Flag,
-    Unsigned(u64),
-    Signed(i64),
+    /// Little-endian bytes, which unlike a word need no alignment, and so keep an attribute small.
+    Unsigned([u8; 8]),
+    Signed([u8; 8]),
     /// Up to three bytes and their null, which take no more room than an offset and need no relocation.
     ShortText([u8; 4]),
     Offset(InfoSection, u32),
@@ -38,6 +39,7 @@ pub enum Value {
 }
 
 impl Value {
+    #[inline(always)]
     fn form(self) -> DwForm {
         match self {
             Value::Flag => gimli::DW_FORM_flag_present,
@@ -56,16 +58,17 @@ impl Value {
 }
 
 struct EntryData {
-    tag: DwTag,
+    shape: Shape,
     parent: Option<EntryId>,
     first_child: Option<EntryId>,
     last_child: Option<EntryId>,
     next: Option<EntryId>,
     first_attribute: Option<AttributeId>,
+    last_attribute: Option<AttributeId>,
 }
 
+/// Its name is in its entry's shape. A flag needs nothing more, and so has no attribute.
 struct Attribute {
-    name: DwAt,
     next: Option<AttributeId>,
     value: Value,
 }
@@ -74,6 +77,7 @@ struct Attribute {
 pub struct Entries {
     entries: IndexVec<EntryId, EntryData>,
     attributes: IndexVec<AttributeId, Attribute>,
+    abbreviations: Abbreviations,
     pub pool: Blob,
 }
 
@@ -86,10 +90,22 @@ pub struct Encoded {
 }
 
 impl Entries {
+    pub fn reserve(&mut self, entries: usize) {
+        self.entries.reserve(entries);
+        self.attributes.reserve(3 * entries);
+    }
+
     #[inline]
     pub fn add(&mut self, parent: Option<EntryId>, tag: DwTag) -> EntryId {
-        let data = EntryData { tag, parent, first_child: None, last_child: None, next: None, first_attribute: None };
-        let id = self.entries.push(data);
+        let id = self.entries.push(EntryData {
+            shape: self.abbreviations.start(tag),
+            parent,
+            first_child: None,
+            last_child: None,
+            next: None,
+            first_attribute: None,
+            last_attribute: None,
+        });
         if let Some(parent) = parent {
             match self.entries[parent].last_child.replace(id) {
                 Some(previous) => self.entries[previous].next = Some(id),
@@ -104,39 +120,60 @@ impl Entries {
     }
 
     /// Adds an attribute, or replaces the one of the same name.
+    #[inline(always)]
     pub fn set(&mut self, entry: EntryId, name: DwAt, value: Value) {
-        let new = self.attributes.next_id();
-        let mut current = *self.entries[entry].first_attribute.get_or_insert(new);
-        while current != new {
-            let attribute = &mut self.attributes[current];
-            if attribute.name == name {
-                attribute.value = value;
-                return;
+        self.set_in_form(entry, name, value.form(), value);
+    }
+
+    /// Each caller's form is a constant.
+    fn set_in_form(&mut self, entry: EntryId, name: DwAt, form: DwForm, value: Value) {
+        let data = &mut self.entries[entry];
+        let Some(longer) = self.abbreviations.extend(data.shape, name, form) else {
+            return self.replace(entry, name, value);
+        };
+        data.shape = longer;
+        if !matches!(value, Value::Flag) {
+            let new = self.attributes.push(Attribute { next: None, value });
+            match data.last_attribute.replace(new) {
+                Some(previous) => self.attributes[previous].next = Some(new),
+                None => data.first_attribute = Some(new),
             }
-            current = *attribute.next.get_or_insert(new);
         }
-        self.attributes.push(Attribute { name, next: None, value });
+    }
+
+    #[cold]
+    fn replace(&mut self, entry: EntryId, name: DwAt, value: Value) {
+        let data = &mut self.entries[entry];
+        let (tag, names) = self.abbreviations.describe(data.shape);
+        let mut next = data.first_attribute.take();
+        (data.shape, data.last_attribute) = (self.abbreviations.start(tag), None);
+        for (own_name, form) in names {
+            let mut own_value = Value::Flag;
+            if let Some(id) = next.filter(|_| form != own_value.form()) {
+                (own_value, next) = (self.attributes[id].value, self.attributes[id].next);
+            }
+            self.set(entry, own_name, if own_name == name { value } else { own_value });
+        }
     }
 
     /// Encodes a unit for each of `roots`.
-    pub fn encode(&self, version: Version, roots: impl Iterator<Item = EntryId>) -> Encoded {
+    pub fn encode(mut self, version: Version, roots: impl Iterator<Item = EntryId>) -> Encoded {
         let mut encoder = Encoder {
-            tree: self,
+            abbreviations: std::mem::take(&mut self.abbreviations),
+            tree: &self,
             out: Encoded::default(),
             offsets: IndexVec::filled(self.entries.len(), 0),
-            codes: HashMap::new(),
-            shape: Vec::new(),
-            near: Vec::new(),
+            near: Vec::with_capacity(self.entries.len()),
             far: Vec::new(),
         };
-        encoder.out.info.bytes.reserve(4 * self.attributes.len());
-        encoder.out.info.relocations.reserve(self.attributes.len() / 3);
+        encoder.out.info.bytes.reserve(5 * self.attributes.len());
+        encoder.out.info.relocations.reserve(self.attributes.len() / 2);
         roots.for_each(|root| encoder.unit(version, root));
-        let Encoder { mut out, offsets, far, .. } = encoder;
+        let Encoder { mut out, offsets, far, abbreviations, .. } = encoder;
         for (relocation, target) in far {
             out.info.relocations[relocation].addend = offsets[target].into();
         }
-        out.abbreviations.bytes.extend(out.unit_starts.first().map(|_| 0));
+        out.abbreviations.bytes = abbreviations.finish();
         out
     }
 }
@@ -145,9 +182,7 @@ struct Encoder<'a> {
     tree: &'a Entries,
     out: Encoded,
     offsets: IndexVec<EntryId, u32>,
-    /// Each abbreviation's number, by its shape: the tag and whether it has children, then names and forms.
-    codes: HashMap<Vec<u16>, u32>,
-    shape: Vec<u16>,
+    abbreviations: Abbreviations,
     /// References that are completed once their targets are placed: fields of this unit, and relocations.
     near: Vec<(u32, EntryId)>,
     far: Vec<(usize, EntryId)>,
@@ -184,24 +219,13 @@ impl Encoder<'_> {
     #[inline]
     fn entry(&mut self, id: EntryId) {
         let (tree, data) = (self.tree, &self.tree.entries[id]);
-        let first = data.first_attribute.map(|first| &tree.attributes[first]);
-        let attributes = std::iter::successors(first, |attribute| attribute.next.map(|next| &tree.attributes[next]));
-        self.shape.clear();
-        self.shape.extend([data.tag.0, data.first_child.is_some().into()]);
-        attributes.clone().for_each(|attribute| self.shape.extend([attribute.name.0, attribute.value.form().0]));
-        let code = self.codes.get(&self.shape).copied().unwrap_or_else(|| self.abbreviate());
         self.offsets[id] = self.out.info.bytes.len() as u32;
-        push_unsigned(&mut self.out.info.bytes, code.into());
-        attributes.for_each(|attribute| self.value(attribute.value));
-    }
-
-    #[cold]
-    fn abbreviate(&mut self) -> u32 {
-        let (code, table) = (self.codes.len() as u32 + 1, &mut self.out.abbreviations.bytes);
-        self.codes.insert(self.shape.clone(), code);
-        push_unsigned(table, code.into());
-        self.shape.iter().chain(&[0, 0]).for_each(|&number| push_unsigned(table, number.into()));
-        code
+        push_unsigned(&mut self.out.info.bytes, self.abbreviations.code(data.shape, data.first_child.is_some()).into());
+        let mut next = data.first_attribute;
+        while let Some(attribute) = next.map(|id| &tree.attributes[id]) {
+            self.value(attribute.value);
+            next = attribute.next;
+        }
     }
 
     #[inline]
@@ -209,8 +233,8 @@ impl Encoder<'_> {
         let (info, pool) = (&mut self.out.info, &self.tree.pool);
         match value {
             Value::Flag => {}
-            Value::Unsigned(number) => push_unsigned(&mut info.bytes, number),
-            Value::Signed(number) => push_signed(&mut info.bytes, number),
+            Value::Unsigned(number) => push_unsigned(&mut info.bytes, u64::from_le_bytes(number)),
+            Value::Signed(number) => push_signed(&mut info.bytes, i64::from_le_bytes(number)),
             Value::ShortText(text) => info.bytes.extend(text.into_iter().take_while(|&byte| byte != 0).chain([0])),
             Value::Offset(section, offset) => {
                 push_relocated(info, RelocationKind::Absolute32, Symbol::Section(section), offset.into());
@@ -237,7 +261,11 @@ impl Encoder<'_> {
 #[inline]
 pub fn append_part(out: &mut Blob, pool: &Blob, part: List) -> List {
     let start = out.bytes.len();
-    out.bytes.extend_from_slice(part.of(&pool.bytes));
+    match part.of(&pool.bytes) {
+        &[only] => out.bytes.push(only),
+        &[first, second] => out.bytes.extend([first, second]),
+        bytes => out.bytes.extend_from_slice(bytes),
+    }
     // A relocated field has eight bytes, so most expressions are too short to have one.
     if part.len() >= 8 {
         let first = pool.relocations.partition_point(|relocation| relocation.offset < part.start);

@@ -11,10 +11,10 @@ use limpid_ir::dwarf_names::{emission, flag};
 use limpid_ir::metadata::{Key, Node, NodeKind};
 use limpid_ir::{GlobalId, IndexVec, List, Result};
 
-use crate::bytes::{Target, append};
+use crate::bytes::append;
 use crate::lists::{ListWriter, RANGES};
 use crate::nodes::{argument_order, is_fully_described};
-use crate::prepare::{Call, Contents, Local, Place, PreparedFunction, Row};
+use crate::prepare::{Call, Contents, Local, Place, PreparedFunction};
 use crate::tree::{Entry, UnitIndex};
 use crate::types::parameter_types;
 use crate::writer::{DebugWriter, tag_of};
@@ -55,7 +55,7 @@ impl<'a> DebugWriter<'a> {
         self.describe_pending()?;
 
         self.tree.units[entry.unit].functions.push((id, function.size));
-        self.add_rows(entry.unit, id, function.size, &contents.rows);
+        self.tree.add_rows(entry.unit, id, &contents.rows, &module.metadata);
         let current = Current { id, contents, lists_start: self.location_lists.bytes.len() };
         append(&mut self.location_lists, &contents.location_lists);
         self.set_ranges(entry, id, std::slice::from_ref(&(0..function.size)));
@@ -131,27 +131,6 @@ impl<'a> DebugWriter<'a> {
         if subprogram.child(Key::Type).is_some_and(|signature| parameter_types(signature).last() == Some(None)) {
             self.tree.add(entry, dwarf::DW_TAG_unspecified_parameters);
         }
-    }
-
-    fn add_rows(&mut self, unit: UnitIndex, function: GlobalId, size: u32, rows: &[Row]) {
-        if rows.is_empty() {
-            return;
-        }
-        self.tree.line_program(unit).begin_sequence(Some(Target::Definition.of(function, 0)));
-        for run in rows.chunk_by(|left, right| left.file == right.file) {
-            let (file, _) = self.tree.file(unit, run[0].file.map(|file| self.module.metadata.node(file)));
-            let program = self.tree.line_program(unit);
-            for row in run {
-                let next = program.row();
-                (next.address_offset, next.file) = (row.address.into(), file);
-                (next.line, next.column, next.discriminator) =
-                    (row.line.into(), row.column.into(), row.discriminator.into());
-                next.is_statement = row.is_statement;
-                (next.prologue_end, next.epilogue_begin) = (row.is_prologue_end, row.is_epilogue_begin);
-                program.generate_row();
-            }
-        }
-        self.tree.line_program(unit).end_sequence(size.into());
     }
 
     fn set_ranges(&mut self, entry: Entry, function: GlobalId, ranges: &[Range<u32>]) {

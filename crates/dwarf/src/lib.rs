@@ -2,9 +2,10 @@
 //!
 //! This crate is internal to Limpid and has no stable interface.
 //!
-//! The worker that compiles a function also encodes its expressions and location lists, with [`prepare_function`]. A
-//! [`DebugWriter`] then takes the functions in order, and builds the tree of entries and gimli's line programs.
+//! The worker that compiles a function also encodes its line rows, expressions and location lists, with
+//! [`prepare_function`]. A [`DebugWriter`] then takes the functions in order, and builds the tree of entries.
 
+mod abbreviations;
 mod apple;
 mod bytes;
 mod declarations;
@@ -15,8 +16,10 @@ mod function;
 mod globals;
 mod lists;
 mod macros;
+mod node_map;
 mod nodes;
 mod prepare;
+mod rows;
 mod sections;
 mod survey;
 mod tree;

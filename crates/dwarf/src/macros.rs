@@ -85,7 +85,7 @@ fn records<'a>(tree: &mut Tree<'a>, unit: UnitIndex) -> Result<Vec<Record<'a>>> 
         match node.kind() {
             NodeKind::Macro => records.push(Record::Macro(node)),
             NodeKind::MacroFile => {
-                let (_, file) = tree.file(unit, node.child(Key::File));
+                let file = tree.file(unit, node.child(Key::File));
                 records.push(Record::Enter { line: node.number(Key::Line), file });
                 open.push(node.children(Key::Nodes));
             }

@@ -14,18 +14,8 @@ use crate::bytes::truncate;
 use crate::expression::Encoder;
 use crate::lists::{LOCATIONS, ListWriter};
 use crate::nodes::{IntegerType, argument_order, is_fully_described, scope_of};
+use crate::rows::Sequence;
 use crate::version::{Version, has_debug_information};
-
-pub(crate) struct Row {
-    pub address: u32,
-    pub file: Option<NodeId>,
-    pub line: u32,
-    pub discriminator: u32,
-    pub column: u16,
-    pub is_statement: bool,
-    pub is_prologue_end: bool,
-    pub is_epilogue_begin: bool,
-}
 
 /// Where a variable or label is.
 #[derive(Clone, Copy)]
@@ -65,7 +55,7 @@ pub struct PreparedFunction {
 
 #[derive(Default)]
 pub(crate) struct Contents {
-    pub rows: Vec<Row>,
+    pub rows: Sequence,
     pub scopes: IndexVec<ScopeId, Scope>,
     pub ranges: Vec<Range<u32>>,
     /// In order of scope, and in each the parameters first.
@@ -91,12 +81,13 @@ pub fn prepare_function(
     });
     let contents = subprogram.map(|subprogram| {
         let (scopes, ranges) = (debug.scopes.clone(), debug.ranges.clone());
+        let rows = Sequence::new(metadata, &debug.lines, code_size, description.instruction_align);
         let mut preparer = Preparer {
             metadata,
             encoder: Encoder { module, description, version: Version::of(module), steps: &debug.steps },
             id,
             debug,
-            contents: Contents { rows: rows(metadata, debug, code_size), scopes, ranges, ..Contents::default() },
+            contents: Contents { rows, scopes, ranges, ..Contents::default() },
             scratch: Blob::default(),
         };
         if debug.scopes.is_empty() {
@@ -110,29 +101,6 @@ pub fn prepare_function(
         preparer.contents
     });
     PreparedFunction { id, size: code_size, contents }
-}
-
-fn rows(metadata: &Metadata, debug: &FunctionDebug, code_size: u32) -> Vec<Row> {
-    let (mut scope, mut file, mut discriminator) = (None, None, 0);
-    let lines = &debug.lines[..debug.lines.partition_point(|row| row.address < code_size)];
-    let rows = lines.iter().map(|row| {
-        if scope.replace(row.scope) != Some(row.scope) {
-            let node = metadata.node(row.scope);
-            file = node.get(Key::File).node();
-            discriminator = if node.kind() == NodeKind::LexicalBlockFile { node.number(Key::Discriminator) } else { 0 };
-        }
-        Row {
-            address: row.address,
-            file,
-            line: row.line,
-            discriminator: if row.line == 0 { 0 } else { discriminator as u32 },
-            column: row.column,
-            is_statement: row.is_statement,
-            is_prologue_end: row.is_prologue_end,
-            is_epilogue_begin: row.is_epilogue_begin,
-        }
-    });
-    rows.collect()
 }
 
 struct Preparer<'a> {

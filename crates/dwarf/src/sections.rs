@@ -4,7 +4,7 @@ use gimli::write::{DebugLine, DebugLineStr, StringTable};
 use limpid_ir::{Error, GlobalId, Result};
 use limpid_machine::{Blob, InfoSection, RelocationKind, Symbol};
 
-use crate::bytes::{BlobWriter, encoding_error, push_relocated};
+use crate::bytes::{BlobWriter, append, encoding_error, push_relocated};
 use crate::lists;
 use crate::macros::Macros;
 use crate::tree::Tree;
@@ -26,6 +26,11 @@ pub fn write(
             let (program, unused) = (&tree.units[unit].lines, &mut StringTable::default());
             let offset = program.write(&mut lines, version.encoding(), &mut tree.line_strings, unused);
             let (root, offset) = (tree.units[unit].root, offset.map_err(encoding_error)?);
+            // The table's length, which does not count itself, grows by the rows.
+            let section = &mut lines.0.blob;
+            append(section, &std::mem::take(&mut tree.units[unit].rows));
+            let length = (section.bytes.len() - offset.0 - 4) as u32;
+            section.bytes[offset.0..][..4].copy_from_slice(&length.to_le_bytes());
             tree.set_section_offset(root, gimli::DW_AT_stmt_list, InfoSection::Line, offset.0);
             macros.set_line_table(unit, offset.0);
         }

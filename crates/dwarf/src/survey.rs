@@ -25,7 +25,7 @@ pub struct Survey {
 impl Survey {
     pub fn new(metadata: &Metadata) -> Survey {
         let mut facts = vec![Facts::default(); metadata.number_limit()];
-        for node in (0..metadata.number_limit()).map(|number| metadata.node(NodeId::new(number))) {
+        for node in metadata.numbered() {
             if let Some(location) = node.location() {
                 let mut next = location.inlined_at.map(|_| location.scope);
                 while let Some(id) = next {
@@ -33,7 +33,7 @@ impl Survey {
                         break;
                     }
                     let scope = metadata.node(id);
-                    next = scope.get(Key::Scope).node().filter(|_| scope.kind() != NodeKind::Subprogram);
+                    next = scope.reference(Key::Scope).filter(|_| scope.kind() != NodeKind::Subprogram);
                 }
             } else if !matches!(node.kind(), NodeKind::Tuple | NodeKind::LexicalBlock | NodeKind::LexicalBlockFile)
                 && let Some(facts) = scope_of(node).and_then(|scope| facts.get_mut(scope.id.index()))

@@ -3,13 +3,14 @@
 use std::hash::BuildHasher;
 
 use gimli::write::{FileId, FileInfo, LineProgram, LineString, LineStringTable};
-use gimli::{DwAt, DwLang, DwTag, LineEncoding};
+use gimli::{DwAt, DwLang, DwTag};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use limpid_ir::metadata::{Key, Node};
-use limpid_ir::{Align, GlobalId, IndexVec, List, NodeId, define_index, dwarf_names};
+use limpid_ir::{Align, GlobalId, IndexVec, List, Metadata, NodeId, define_index, dwarf_names};
 use limpid_machine::{Blob, InfoSection};
 
 use crate::entries::{Entries, EntryId, Value, append_part};
+use crate::rows::{self, Sequence};
 use crate::version::Version;
 
 define_index! {
@@ -34,10 +35,13 @@ pub struct UnitData<'a> {
     pub root: Entry,
     /// With their sizes.
     pub functions: Vec<(GlobalId, u32)>,
+    /// The header of its line table, with the files.
     pub lines: LineProgram,
+    /// The program that follows that header.
+    pub rows: Blob,
     is_c: bool,
     /// Each file with its number, which gimli keeps to itself.
-    files: HashMap<NodeId, (FileId, u64)>,
+    files: HashMap<NodeId, u64>,
     file_numbers: HashMap<FileId, u64>,
 }
 
@@ -49,7 +53,7 @@ pub struct Tree<'a> {
     pub units: IndexVec<UnitIndex, UnitData<'a>>,
     instruction_align: Align,
     /// Where each of `strings` is, with its hash.
-    interned: HashTable<(List, u64)>,
+    interned: HashTable<(List, u32)>,
     hasher: DefaultHashBuilder,
 }
 
@@ -85,8 +89,7 @@ impl<'a> Tree<'a> {
 
     pub fn add_unit(&mut self, node: Node<'a>) -> UnitIndex {
         let file = node.child(Key::File).expect("a verified unit has a file");
-        let (encoding, minimum_instruction_length) = (self.version.encoding(), self.instruction_align.bytes() as u8);
-        let lines = LineEncoding { minimum_instruction_length, ..LineEncoding::default() };
+        let (encoding, lines) = (self.version.encoding(), rows::encoding(self.instruction_align));
         let directory = self.line_string(file.text(Key::Directory).unwrap_or_default());
         let (name, info) = self.file_entry(file);
         let mut program = LineProgram::new(encoding, lines, directory, None, name, Some(info));
@@ -95,7 +98,8 @@ impl<'a> Tree<'a> {
         let root = Entry { unit: self.units.next_id(), id: self.entries.add(None, gimli::DW_TAG_compile_unit) };
         let (is_c, files) = (is_c(DwLang(node.number(Key::Language) as u16)), HashMap::new());
         let file_numbers = program.files().map(|file| file.0).zip(self.version.choose(0, 1)..).collect();
-        self.units.push(UnitData { node, root, functions: Vec::new(), lines: program, is_c, files, file_numbers });
+        let (functions, rows) = Default::default();
+        self.units.push(UnitData { node, root, functions, lines: program, rows, is_c, files, file_numbers });
 
         self.set_text(root, gimli::DW_AT_producer, node.text(Key::Producer));
         self.set_number(root, gimli::DW_AT_language, node.number(Key::Language));
@@ -109,8 +113,10 @@ impl<'a> Tree<'a> {
         self.units[unit].is_c
     }
 
-    pub fn line_program(&mut self, unit: UnitIndex) -> &mut LineProgram {
-        &mut self.units[unit].lines
+    pub fn add_rows(&mut self, unit: UnitIndex, function: GlobalId, sequence: &Sequence, metadata: &Metadata) {
+        let mut rows = std::mem::take(&mut self.units[unit].rows);
+        sequence.append_to(&mut rows, function, |file| self.file(unit, file.map(|file| metadata.node(file))));
+        self.units[unit].rows = rows;
     }
 
     fn line_string(&mut self, text: &[u8]) -> LineString {
@@ -125,12 +131,12 @@ impl<'a> Tree<'a> {
 
     /// A file's number in a unit. No file means the unit's own.
     #[inline]
-    pub fn file(&mut self, unit: UnitIndex, file: Option<Node>) -> (FileId, u64) {
+    pub fn file(&mut self, unit: UnitIndex, file: Option<Node>) -> u64 {
         let known = file.and_then(|file| self.units[unit].files.get(&file.id));
         known.copied().unwrap_or_else(|| self.add_file(unit, file))
     }
 
-    fn add_file(&mut self, unit: UnitIndex, file: Option<Node>) -> (FileId, u64) {
+    fn add_file(&mut self, unit: UnitIndex, file: Option<Node>) -> u64 {
         let own = || self.units[unit].node.child(Key::File).expect("a verified unit has a file");
         let file = file.unwrap_or_else(own);
         if let Some(&known) = self.units[unit].files.get(&file.id) {
@@ -138,16 +144,16 @@ impl<'a> Tree<'a> {
         }
         let directory = file.text(Key::Directory).map(|directory| self.line_string(directory));
         let (name, info) = self.file_entry(file);
-        let program = self.line_program(unit);
+        let program = &mut self.units[unit].lines;
         program.file_has_md5 &= md5(file).is_some();
         program.file_has_source |= info.source.is_some();
         let directory = directory.map_or(program.default_directory(), |directory| program.add_directory(directory));
         let id = program.add_file(name, directory, Some(info));
         let data = &mut self.units[unit];
         let next = data.file_numbers.len() as u64 + self.version.choose(0, 1);
-        let numbered = (id, *data.file_numbers.entry(id).or_insert(next));
-        data.files.insert(file.id, numbered);
-        numbered
+        let number = *data.file_numbers.entry(id).or_insert(next);
+        data.files.insert(file.id, number);
+        number
     }
 
     #[inline]
@@ -168,7 +174,7 @@ impl<'a> Tree<'a> {
 
     #[inline]
     pub fn set_number(&mut self, entry: Entry, name: DwAt, number: u64) {
-        self.entries.set(entry.id, name, Value::Unsigned(number));
+        self.entries.set(entry.id, name, Value::Unsigned(number.to_le_bytes()));
     }
 
     #[inline]
@@ -180,8 +186,8 @@ impl<'a> Tree<'a> {
 
     pub fn set_constant(&mut self, entry: Entry, name: DwAt, constant: Constant) {
         let value = match constant {
-            Constant::Unsigned(number) => Value::Unsigned(number),
-            Constant::Signed(number) => Value::Signed(number),
+            Constant::Unsigned(number) => Value::Unsigned(number.to_le_bytes()),
+            Constant::Signed(number) => Value::Signed(number.to_le_bytes()),
             Constant::Block(bytes) => Value::Block(List::append(&mut self.entries.pool.bytes, bytes)),
         };
         self.entries.set(entry.id, name, value);
@@ -189,8 +195,11 @@ impl<'a> Tree<'a> {
 
     /// The offset of a string in `.debug_str`.
     pub fn intern(&mut self, text: &[u8]) -> u32 {
-        let (hash, strings) = (self.hasher.hash_one(text), &mut self.strings);
-        let found = self.interned.entry(hash, |known| known.0.of(strings) == text, |known| known.1);
+        let (hash, strings) = (self.hasher.hash_one(text) as u32, &mut self.strings);
+        // The table uses both ends of a word.
+        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let is_same = |known: &(List, u32)| known.1 == hash && known.0.of(strings) == text;
+        let found = self.interned.entry(widen(hash), is_same, |known| widen(known.1));
         let add = || {
             let place = List { start: strings.len() as u32, length: text.len() as u32 };
             strings.extend_from_slice(text);
@@ -201,7 +210,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn set_text(&mut self, entry: Entry, name: DwAt, text: Option<&[u8]>) {
-        let value = match text.map(up_to_null) {
+        let value = match text {
             None => return,
             Some(text) if text.len() < 4 => {
                 Value::ShortText(std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
@@ -218,7 +227,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn set_file(&mut self, entry: Entry, name: DwAt, file: Option<Node>) {
-        let (_, number) = self.file(entry.unit, file);
+        let number = self.file(entry.unit, file);
         self.set_number(entry, name, number);
     }
 

@@ -15,6 +15,7 @@ use limpid_machine::{Blob, Description, InfoSection};
 use smallvec::SmallVec;
 
 use crate::macros::Macros;
+use crate::node_map::NodeMap;
 use crate::nodes::{is_fully_described, scope_of, stated_tag};
 use crate::survey::Survey;
 use crate::tree::{Entry, Tree, UnitIndex};
@@ -30,7 +31,7 @@ pub struct DebugWriter<'a> {
     pub(crate) range_lists: Blob,
     macros: Macros,
     /// The entry that describes each node. For the nodes of a function that is inlined, it is the abstract one.
-    pub(crate) entries: HashMap<NodeId, Entry>,
+    pub(crate) entries: NodeMap<Entry>,
     /// Every unit has its own entry for a namespace. Types are shared.
     namespaces: HashMap<(NodeId, UnitIndex), Entry>,
     units: HashMap<NodeId, UnitIndex>,
@@ -60,7 +61,7 @@ impl<'a> DebugWriter<'a> {
             location_lists: lists::begin_section(version),
             range_lists: lists::begin_section(version),
             macros: Macros::default(),
-            entries: HashMap::new(),
+            entries: NodeMap::new(&module.metadata),
             namespaces: HashMap::new(),
             units: HashMap::new(),
             pending: VecDeque::new(),
@@ -74,6 +75,8 @@ impl<'a> DebugWriter<'a> {
         };
         if has_debug_information(module) {
             writer.survey = Survey::new(&module.metadata);
+            // Real modules have a little fewer entries than half of their nodes.
+            writer.tree.entries.reserve(module.metadata.number_limit() / 2);
             writer.add_units()?;
         }
         Ok(writer)

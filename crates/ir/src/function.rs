@@ -2,7 +2,7 @@
 
 use crate::expression::Fragment;
 use crate::graph::Graph;
-use crate::{GlobalId, IndexVec, Kind, Label, List, NodeId, SourceOffset, Value, Values, define_index};
+use crate::{GlobalId, Groups, IndexVec, Kind, Label, List, NodeId, SourceOffset, Value, Values, define_index};
 
 define_index! {
     /// A basic block. The first is the entry.
@@ -161,9 +161,8 @@ impl Function {
     }
 
     pub fn graph(&self) -> Graph<Block> {
-        let edges =
-            self.blocks.ids().flat_map(|from| self.successors(from).iter().map(move |edge| (from, edge.target)));
-        Graph::new(self.blocks.len(), edges)
+        let lists = self.blocks.iter().map(|data| data.successors.of(&self.edges).iter().map(|edge| edge.target));
+        Graph::of_successors(Groups::of_lists(self.edges.len(), lists))
     }
 
     /// The records at the positions in `positions`, as indices.

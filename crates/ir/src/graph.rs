@@ -1,6 +1,6 @@
 //! Control-flow graphs and dominators, for IR and machine code alike.
 
-use crate::{Groups, Id, IndexVec};
+use crate::{GroupFiller, Groups, Id, IndexVec};
 
 /// Data flow that has not settled after so many rounds goes on with every other one in [`Graph::homeward_order`].
 pub const PLAIN_ROUNDS: usize = 6;
@@ -20,35 +20,41 @@ pub struct Graph<N> {
 
 impl<N: Id + PartialEq> Graph<N> {
     pub fn new(node_count: usize, edges: impl Iterator<Item = (N, N)> + Clone) -> Graph<N> {
-        let successors = Groups::new(node_count, edges);
+        Graph::of_successors(Groups::new(node_count, edges))
+    }
+
+    pub fn of_successors(successors: Groups<N, N>) -> Graph<N> {
+        let (node_count, targets) = (successors.key_count(), successors.items());
         let mut rank = IndexVec::filled(node_count, u32::MAX);
         let mut order = Vec::with_capacity(node_count);
         let mut preorder = Vec::with_capacity(node_count);
-        let entry = N::new(0);
-        let mut stack = vec![(entry, 0, successors.range(entry))];
-        preorder.push((entry, 0));
-        rank[entry] = 0;
-        while let Some((node, number, remaining)) = stack.last_mut() {
+        let mut stack = Vec::with_capacity(node_count);
+        let mut edge_counts = vec![0; node_count + 2];
+        let (mut node, mut number, mut remaining) = (N::new(0), 0, successors.range(N::new(0)));
+        preorder.push((node, 0));
+        rank[node] = 0;
+        loop {
             // The first successor is visited last, so that it comes first in the result.
-            let Some(edge) = remaining.next_back() else {
-                order.push(*node);
-                stack.pop();
+            let Some(next) = remaining.next_back().map(|edge| targets[edge]) else {
+                order.push(node);
+                let Some(above) = stack.pop() else { break };
+                (node, number, remaining) = above;
                 continue;
             };
-            let next = successors.items()[edge];
-            if rank[next] == u32::MAX {
-                rank[next] = 0;
-                preorder.push((next, *number));
-                stack.push((next, preorder.len() as u32 - 1, successors.range(next)));
+            edge_counts[next.index() + 2] += 1;
+            if std::mem::replace(&mut rank[next], 0) == u32::MAX {
+                stack.push((node, number, remaining));
+                preorder.push((next, number));
+                (node, number, remaining) = (next, preorder.len() as u32 - 1, successors.range(next));
             }
         }
         order.reverse();
-        for (position, &node) in order.iter().enumerate() {
-            rank[node] = position as u32;
+        let mut predecessors = GroupFiller::new(edge_counts, node);
+        for (position, &from) in (0..).zip(&order) {
+            rank[from] = position;
+            successors[from].iter().for_each(|&to| predecessors.add(to, from));
         }
-        let reversed = order.iter().flat_map(|&from| successors[from].iter().map(move |&to| (to, from)));
-        let predecessors = Groups::new(node_count, reversed);
-        Graph { successors, predecessors, reverse_postorder: order, rank, preorder }
+        Graph { successors, predecessors: predecessors.finish(), reverse_postorder: order, rank, preorder }
     }
 
     pub fn node_count(&self) -> usize {

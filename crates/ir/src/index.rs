@@ -57,6 +57,10 @@ macro_rules! spelled_enum {
         }
 
         impl $name {
+            /// In the order of their numbers.
+            #[allow(unused)]
+            pub const VARIANTS: &[Self] = &[$(Self::$variant,)*];
+
             #[inline]
             pub fn from_spelling(spelling: &[u8]) -> Option<Self> {
                 match spelling {
@@ -254,23 +258,34 @@ impl<I, T> Default for Groups<I, T> {
 impl<I: Id, T: Copy> Groups<I, T> {
     /// Groups `pairs` by key in linear time. Items with one key keep their order.
     pub fn new(keys: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self {
-        let mut starts = vec![0u32; keys + 2];
+        let mut counts = vec![0u32; keys + 2];
         let mut filler = None;
         pairs.clone().for_each(|(key, item)| {
-            starts[key.index() + 2] += 1;
+            counts[key.index() + 2] += 1;
             filler = Some(item);
         });
-        for key in 2..starts.len() {
-            starts[key] += starts[key - 1];
-        }
-        let mut items = filler.map_or_else(Vec::new, |item| vec![item; starts[keys + 1] as usize]);
-        pairs.for_each(|(key, item)| {
-            let next = &mut starts[key.index() + 1];
-            items[*next as usize] = item;
-            *next += 1;
-        });
-        starts.pop();
+        let Some(filler) = filler else {
+            counts.pop();
+            return Self { starts: counts, items: Vec::new(), marker: PhantomData };
+        };
+        let mut groups = GroupFiller::new(counts, filler);
+        pairs.for_each(|(key, item)| groups.add(key, item));
+        groups.finish()
+    }
+
+    /// From the items of each key in turn, of which there are about `capacity` in all.
+    pub fn of_lists(capacity: usize, lists: impl ExactSizeIterator<Item = impl Iterator<Item = T>>) -> Self {
+        let (mut starts, mut items) = (Vec::with_capacity(lists.len() + 1), Vec::with_capacity(capacity));
+        starts.push(0);
+        starts.extend(lists.map(|list| {
+            list.for_each(|item| items.push(item));
+            items.len() as u32
+        }));
         Self { starts, items, marker: PhantomData }
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.starts.len() - 1
     }
 
     /// Where the items of `key` stand among all items.
@@ -290,5 +305,32 @@ impl<I: Id, T: Copy> Index<I> for Groups<I, T> {
     #[inline]
     fn index(&self, key: I) -> &[T] {
         &self.items[self.range(key)]
+    }
+}
+
+/// Fills groups whose sizes are known. Until it is finished, each key's start is where its predecessor's next item goes.
+pub(crate) struct GroupFiller<I, T>(Groups<I, T>);
+
+impl<I: Id, T: Copy> GroupFiller<I, T> {
+    /// `counts` has two zeros, and then the size of each group.
+    pub fn new(mut counts: Vec<u32>, filler: T) -> Self {
+        let mut total = 0;
+        for count in &mut counts {
+            total += *count;
+            *count = total;
+        }
+        GroupFiller(Groups { starts: counts, items: vec![filler; total as usize], marker: PhantomData })
+    }
+
+    #[inline]
+    pub fn add(&mut self, key: I, item: T) {
+        let next = &mut self.0.starts[key.index() + 1];
+        self.0.items[*next as usize] = item;
+        *next += 1;
+    }
+
+    pub fn finish(mut self) -> Groups<I, T> {
+        self.0.starts.pop();
+        self.0
     }
 }

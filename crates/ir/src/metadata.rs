@@ -1,12 +1,13 @@
 //! Metadata nodes.
 //!
 //! A node is a kind and a list of keyed fields, so that one parser, printer and verifier serve every kind. Only
-//! `DILocation`, which outnumbers all others, has a layout of its own. Nodes live in shards that are filled in
+//! `DILocation`, which outnumbers all others, fits in its header. Fields live in shards that are filled in
 //! parallel. A node that is written in line has no number in the text and gets a shard of its own, at any time;
 //! its id depends on timing, so nothing may order by ids. The locations that bitcode writes among its instructions are
 //! added likewise, a page at a time. Two of those may be equal and yet have different ids.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::dwarf_names::{emission, subprogram_flag};
 use crate::{Id, List, SourceOffset, define_index, spelled_enum};
@@ -237,31 +238,85 @@ pub struct Location {
     pub inlined_at: Option<NodeId>,
 }
 
-/// Where a node's contents are in its shard.
+/// A whole location, or what is most often asked of another node and where its fields are.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Header {
-    pub kind: NodeKind,
-    pub is_distinct: bool,
-    pub shard: u16,
-    /// Its fields, or the index of its location.
-    pub contents: List,
-    pub offset: SourceOffset,
+    kind: NodeKind,
+    /// Whether it is distinct, in the lowest bit; above that, a location's rank.
+    marks: u8,
+    column_or_shard: u16,
+    /// A location's line, group and inlined call. For others, the start and length of the fields, and a filter with a
+    /// bit for each of their keys.
+    words: [u32; 3],
+    scope: Option<NodeId>,
+    offset: SourceOffset,
 }
 
 impl Header {
     const MISSING: Header = Header {
         kind: NodeKind::Missing,
-        is_distinct: false,
-        shard: 0,
-        contents: List::EMPTY,
+        marks: 0,
+        column_or_shard: 0,
+        words: [0; 3],
+        scope: None,
         offset: SourceOffset(0),
     };
+
+    #[inline]
+    pub fn of_location(location: Location) -> Header {
+        let inlined_at = location.inlined_at.map_or(0, |id| id.index() as u32 + 1);
+        Header {
+            kind: NodeKind::Location,
+            marks: location.atom_rank.min(u8::MAX >> 1) << 1,
+            column_or_shard: location.column,
+            words: [location.line, location.atom_group, inlined_at],
+            scope: Some(location.scope),
+            ..Header::MISSING
+        }
+    }
+
+    /// For a node whose fields are those of `shard` from `start` on.
+    #[inline]
+    pub fn of_fields(kind: NodeKind, shard: &Shard, start: usize) -> Header {
+        let (fields, mut filter, mut scope) = (&shard.fields[start..], 0, None);
+        for &(key, field) in fields {
+            filter |= key.filter_bit();
+            if let (Key::Scope, StoredField::Node(id)) = (key, field) {
+                scope = Some(id);
+            }
+        }
+        Header { kind, words: [start as u32, fields.len() as u32, filter], scope, ..Header::MISSING }
+    }
+
+    #[inline]
+    pub fn written(self, offset: SourceOffset, is_distinct: bool) -> Header {
+        Header { offset, marks: self.marks | u8::from(is_distinct), ..self }
+    }
+
+    #[inline]
+    fn location(&self) -> Option<Location> {
+        let [line, atom_group, inlined_at] = self.words;
+        Some(Location {
+            scope: self.scope.filter(|_| self.kind == NodeKind::Location)?,
+            line,
+            column: self.column_or_shard,
+            atom_rank: self.marks >> 1,
+            atom_group,
+            inlined_at: inlined_at.checked_sub(1).map(|index| NodeId::new(index as usize)),
+        })
+    }
+}
+
+impl Key {
+    #[inline]
+    fn filter_bit(self) -> u32 {
+        1 << (self as u32 % u32::BITS)
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Shard {
     pub fields: Vec<(Key, StoredField)>,
-    pub locations: Vec<Location>,
     pub bytes: Vec<u8>,
 }
 
@@ -284,7 +339,7 @@ impl Shard {
 #[derive(Default)]
 pub struct LocationWriter {
     page: usize,
-    locations: Vec<Location>,
+    locations: Vec<Header>,
 }
 
 impl LocationWriter {
@@ -296,13 +351,13 @@ impl LocationWriter {
             self.page = metadata.pages.push(OnceLock::new());
         }
         let index = FIRST_PAGED_ID + self.page * PAGE_LOCATIONS + self.locations.len();
-        self.locations.push(location);
+        self.locations.push(Header::of_location(location));
         (index < u32::MAX as usize).then(|| NodeId::new(index))
     }
 
     pub fn flush(&mut self, metadata: &Metadata) {
         if !self.locations.is_empty() {
-            metadata.pages[self.page].get_or_init(|| Shard { locations: self.locations.clone(), ..Shard::default() });
+            metadata.pages[self.page].get_or_init(|| self.locations[..].into());
             self.locations.clear();
         }
     }
@@ -313,7 +368,9 @@ pub struct Metadata {
     headers: Vec<Header>,
     shards: Vec<Shard>,
     inline: boxcar::Vec<(Header, Shard)>,
-    pages: boxcar::Vec<OnceLock<Shard>>,
+    pages: boxcar::Vec<OnceLock<Box<[Header]>>>,
+    /// For each variable and type that has been asked about, one more than its size. Inlining repeats the question.
+    known_bits: OnceLock<Box<[AtomicU32]>>,
     pub lists: Vec<NamedList>,
 }
 
@@ -326,14 +383,23 @@ pub struct NamedList {
 }
 
 impl Metadata {
-    /// Adds numbered nodes. Fails with the header of one whose number is taken.
-    pub fn add_shard(&mut self, shard: Shard, nodes: &[(NodeId, Header)]) -> Result<(), Header> {
-        let count = nodes.iter().map(|node| node.0.index() + 1).max().unwrap_or(0);
-        self.headers.resize(count.max(self.headers.len()), Header::default());
-        for &(id, header) in nodes {
-            let header = Header { shard: self.shards.len() as u16, ..header };
-            if std::mem::replace(&mut self.headers[id.index()], header).kind != NodeKind::Missing {
-                return Err(header);
+    /// Makes room for so many more numbered nodes.
+    pub fn reserve(&mut self, count: usize) {
+        self.headers.reserve(count);
+    }
+
+    /// Adds numbered nodes. Fails with the position of one whose number is taken.
+    pub fn add_shard(&mut self, shard: Shard, nodes: &[(NodeId, Header)]) -> Result<(), SourceOffset> {
+        let number = self.shards.len() as u16;
+        for &(id, mut header) in nodes {
+            header.column_or_shard = if header.kind == NodeKind::Location { header.column_or_shard } else { number };
+            if id.index() > self.headers.len() {
+                self.headers.resize(id.index(), Header::MISSING);
+            }
+            match self.headers.get_mut(id.index()) {
+                None => self.headers.push(header),
+                Some(unused) if unused.kind == NodeKind::Missing => *unused = header,
+                Some(_) => return Err(header.offset),
             }
         }
         self.shards.push(shard);
@@ -349,8 +415,8 @@ impl Metadata {
     pub fn wrap_text(&self, text: List, offset: SourceOffset) -> NodeId {
         let mut shard = Shard::default();
         let item = StoredField::Text(List::append(&mut shard.bytes, text.of(&self.shards[0].bytes).iter().copied()));
-        let contents = List::append(&mut shard.fields, [(Key::Item, item)]);
-        self.add_inline(Header { kind: NodeKind::Tuple, contents, offset, ..Header::default() }, shard)
+        shard.fields.push((Key::Item, item));
+        self.add_inline(Header::of_fields(NodeKind::Tuple, &shard, 0).written(offset, false), shard)
     }
 
     pub fn add_inline(&self, header: Header, contents: Shard) -> NodeId {
@@ -362,34 +428,45 @@ impl Metadata {
         self.headers.len()
     }
 
+    /// The numbered nodes, with those that are missing among them.
+    pub fn numbered(&self) -> impl Iterator<Item = Node<'_>> {
+        self.headers.iter().enumerate().map(|(index, header)| Node { id: NodeId::new(index), header, metadata: self })
+    }
+
+    /// False if no string of a numbered node has a zero byte.
+    pub fn may_have_zero_bytes(&self) -> bool {
+        self.shards.iter().any(|shard| memchr::memchr(0, &shard.bytes).is_some())
+    }
+
     #[inline]
     pub fn node(&self, id: NodeId) -> Node<'_> {
-        let (header, shard) = match self.headers.get(id.index()) {
-            Some(header) => (header, &self.shards[usize::from(header.shard)]),
-            None => self.unnumbered(id),
-        };
-        Node { id, header, shard, metadata: self }
+        Node { id, header: self.headers.get(id.index()).unwrap_or_else(|| self.unnumbered(id)), metadata: self }
     }
 
     #[inline(never)]
-    fn unnumbered(&self, id: NodeId) -> (&Header, &Shard) {
-        static MISSING: (Header, Shard) =
-            (Header::MISSING, Shard { fields: Vec::new(), locations: Vec::new(), bytes: Vec::new() });
-        static PAGED: [Header; PAGE_LOCATIONS] = {
-            let mut headers = [Header { kind: NodeKind::Location, ..Header::MISSING }; PAGE_LOCATIONS];
-            let mut index = 0;
-            while index < PAGE_LOCATIONS {
-                headers[index].contents = List { start: index as u32, length: 1 };
-                index += 1;
-            }
-            headers
-        };
+    fn unnumbered(&self, id: NodeId) -> &Header {
         if let Some(index) = id.index().checked_sub(FIRST_PAGED_ID) {
             let page = self.pages[index / PAGE_LOCATIONS].get().expect("the page has been flushed");
-            return (&PAGED[index % PAGE_LOCATIONS], page);
+            return &page[index % PAGE_LOCATIONS];
         }
-        let (header, shard) = if id.is_inline() { &self.inline[id.index() - FIRST_INLINE_ID] } else { &MISSING };
-        (header, shard)
+        if id.is_inline() { &self.inline[id.index() - FIRST_INLINE_ID].0 } else { &Header::MISSING }
+    }
+
+    #[inline]
+    fn remember_bits(&self, id: NodeId, find: impl FnOnce() -> Option<u32>) -> Option<u32> {
+        let table = self.known_bits.get_or_init(|| self.headers.iter().map(|_| AtomicU32::new(0)).collect());
+        let entry = table.get(id.index());
+        if let Some(known) = entry.and_then(|entry| entry.load(Ordering::Relaxed).checked_sub(1)) {
+            return Some(known).filter(|&bits| bits != 0);
+        }
+        let bits = find();
+        entry.inspect(|entry| entry.store(bits.unwrap_or(0).wrapping_add(1), Ordering::Relaxed));
+        bits
+    }
+
+    #[cold]
+    fn inline_shard(&self, id: NodeId) -> &Shard {
+        &self.inline[id.index() - FIRST_INLINE_ID].1
     }
 
     /// The `DILocation` that the verifier has found `id` to be.
@@ -407,7 +484,6 @@ impl Metadata {
 pub struct Node<'a> {
     pub id: NodeId,
     header: &'a Header,
-    shard: &'a Shard,
     metadata: &'a Metadata,
 }
 
@@ -418,7 +494,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_distinct(self) -> bool {
-        self.header.is_distinct
+        self.header.marks & 1 != 0
     }
 
     pub fn offset(self) -> SourceOffset {
@@ -427,12 +503,23 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn location(self) -> Option<Location> {
-        (self.kind() == NodeKind::Location).then(|| self.shard.locations[self.header.contents.start as usize])
+        self.header.location()
+    }
+
+    /// Only for a node that has fields.
+    #[inline]
+    fn shard(self) -> &'a Shard {
+        match self.id.is_inline() {
+            false => &self.metadata.shards[usize::from(self.header.column_or_shard)],
+            true => self.metadata.inline_shard(self.id),
+        }
     }
 
     #[inline]
     pub fn stored_fields(self) -> &'a [(Key, StoredField)] {
-        if self.kind() == NodeKind::Location { &[] } else { self.header.contents.of(&self.shard.fields) }
+        let [start, length, _] = self.header.words;
+        let has_fields = self.kind() != NodeKind::Location && length != 0;
+        if has_fields { List { start, length }.of(&self.shard().fields) } else { &[] }
     }
 
     #[inline(always)]
@@ -445,11 +532,11 @@ impl<'a> Node<'a> {
                 Field::Integer(if is_negative { -magnitude } else { magnitude })
             }
             StoredField::WideInteger(bytes) => {
-                Field::Integer(i128::from_le_bytes(bytes.of(&self.shard.bytes).try_into().expect("sixteen bytes")))
+                Field::Integer(i128::from_le_bytes(bytes.of(&self.shard().bytes).try_into().expect("sixteen bytes")))
             }
             StoredField::Node(id) => Field::Node(id),
-            StoredField::Text(bytes) => Field::Text(bytes.of(&self.shard.bytes)),
-            StoredField::Constant(bytes) => Field::Constant(bytes.of(&self.shard.bytes)),
+            StoredField::Text(bytes) => Field::Text(bytes.of(&self.shard().bytes)),
+            StoredField::Constant(bytes) => Field::Constant(bytes.of(&self.shard().bytes)),
         }
     }
 
@@ -459,30 +546,49 @@ impl<'a> Node<'a> {
 
     #[inline]
     fn stored(self, key: Key) -> &'a StoredField {
-        self.stored_fields().iter().find(|field| field.0 == key).map_or(&StoredField::Null, |field| &field.1)
+        let [start, length, filter] = self.header.words;
+        if filter & key.filter_bit() == 0 || self.kind() == NodeKind::Location {
+            return &StoredField::Null;
+        }
+        let fields = List { start, length }.of(&self.shard().fields);
+        fields.iter().find(|field| field.0 == key).map_or(&StoredField::Null, |field| &field.1)
     }
 
     #[inline]
     pub fn get(self, key: Key) -> Field<'a> {
-        self.decode(*self.stored(key))
+        match self.header.scope {
+            Some(scope) if key == Key::Scope => Field::Node(scope),
+            _ => self.decode(*self.stored(key)),
+        }
+    }
+
+    /// The node at `key`.
+    #[inline]
+    pub fn reference(self, key: Key) -> Option<NodeId> {
+        if key == Key::Scope {
+            return self.header.scope;
+        }
+        if let StoredField::Node(id) = *self.stored(key) { Some(id) } else { None }
     }
 
     #[inline]
     pub fn child(self, key: Key) -> Option<Node<'a>> {
-        if let StoredField::Node(id) = *self.stored(key) { Some(self.metadata.node(id)) } else { None }
+        self.reference(key).map(|id| self.metadata.node(id))
     }
 
     /// The nodes in the tuple at `key`.
     pub fn children(self, key: Key) -> impl Iterator<Item = Node<'a>> + Clone {
-        let items = self.child(key).into_iter().flat_map(Node::items);
-        items.filter_map(move |item| item.node().map(|id| self.metadata.node(id)))
+        let items = self.child(key).map_or(&[][..], Node::stored_fields).iter();
+        items.filter_map(
+            move |item| if let StoredField::Node(id) = item.1 { Some(self.metadata.node(id)) } else { None },
+        )
     }
 
     /// The string at `key`, unless it is absent or empty.
     #[inline]
     pub fn text(self, key: Key) -> Option<&'a [u8]> {
         match *self.stored(key) {
-            StoredField::Text(text) if !text.is_empty() => Some(text.of(&self.shard.bytes)),
+            StoredField::Text(text) if !text.is_empty() => Some(text.of(&self.shard().bytes)),
             _ => None,
         }
     }
@@ -562,12 +668,15 @@ impl<'a> Node<'a> {
 
     /// The size of a variable, if its type states one.
     pub fn variable_bits(self) -> Option<u32> {
-        let ty = self.underlying_type()?;
-        match ty.number(Key::Size) {
-            0 if ty.kind() == NodeKind::DerivedType => Some(64),
-            0 => None,
-            bits => bits.try_into().ok(),
-        }
+        let of_type = || {
+            let ty = self.underlying_type()?;
+            match ty.number(Key::Size) {
+                0 if ty.kind() == NodeKind::DerivedType => Some(64),
+                0 => None,
+                bits => bits.try_into().ok(),
+            }
+        };
+        self.metadata.remember_bits(self.id, || self.metadata.remember_bits(self.reference(Key::Type)?, of_type))
     }
 
     /// Whether a variable or member has a type with only one value, such as `()` or an empty class.
@@ -611,7 +720,6 @@ mod tests {
     #[test]
     fn hot_types_stay_small() {
         assert_eq!(size_of::<(Key, StoredField)>(), 16);
-        assert_eq!(size_of::<Header>(), 16);
-        assert_eq!(size_of::<Location>(), 20);
+        assert_eq!(size_of::<Header>(), 24);
     }
 }

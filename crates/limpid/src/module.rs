@@ -30,7 +30,8 @@ pub fn with_job<T: Send>(
 ) -> Result<T, crate::Error> {
     let wanted = options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
     let threads = wanted.min(1 + input.len() / BYTES_PER_THREAD);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES);
+    let pool = if options.adopts_thread { pool.use_current_thread() } else { pool }.build();
     pool.map_err(|error| Error::new(format!("cannot start a thread: {error}")).blaming(Culprit::System))
         .and_then(|pool| {
             catch_panic(|| pool.install(|| read_and_run(input, options, work)))

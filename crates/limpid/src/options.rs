@@ -29,6 +29,9 @@ pub struct Options {
     pub data_sections: bool,
     /// How many threads to use. `None` is one for each core.
     pub threads: Option<NonZeroUsize>,
+    /// For the `limpid` command alone, and not a stable interface: makes the calling thread one of those, for good.
+    #[doc(hidden)]
+    pub adopts_thread: bool,
     /// Whether to check machine code after each pass, and to check its allocation and its variable locations.
     pub verify: bool,
     /// Whether to spend stores so that every value that the IR gives a variable stays visible throughout its scope.

@@ -33,16 +33,19 @@ impl<'a> Lowering<'a> {
     }
 
     fn landing_pad(&self, block: Block) -> Option<Value> {
+        self.module.header(self.function.id).personality?;
         let first = self.function.instructions(block)[self.function.phis(block).len()];
         matches!(self.kind(first), Kind::LandingPad { .. }).then_some(first)
     }
 
     pub(crate) fn edge_arguments(&self, graph: &Graph<Block>) -> EdgeArguments {
-        let (mut rows, mut values) = (Vec::new(), Vec::new());
+        let (mut rows, mut values) =
+            (Vec::with_capacity(self.function.edges.len()), Vec::with_capacity(self.function.phi_blocks.len()));
         let mut latest = IndexVec::<Block, Option<(Block, u32)>>::filled(self.function.blocks.len(), None);
         for block in self.function.blocks.ids().filter(|&block| graph.is_reachable(block)) {
-            let length = self.live_phis(block).count() as u32;
-            for (column, phi) in self.live_phis(block).enumerate() {
+            let phis = self.live_phis(block);
+            let length = phis.clone().count() as u32;
+            for (column, phi) in phis.enumerate() {
                 for (from, value) in self.function.incoming(phi).filter(|&(from, _)| graph.is_reachable(from)) {
                     let start = latest[from].filter(|row| row.0 == block).map(|row| row.1).unwrap_or_else(|| {
                         let row = List::append(&mut values, std::iter::repeat_n(None, length as usize));

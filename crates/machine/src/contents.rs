@@ -233,18 +233,16 @@ impl Contents {
         state: &mut State,
         mut moved: impl FnMut(VReg),
     ) {
-        let operands = function.operands(instruction);
-        for &operand in operands.iter().filter(|operand| operand.is_def()) {
+        function.for_each_result(instruction, |operand| {
             let value = match instruction.opcode {
-                generic::COPY => {
-                    Place::of(function, operands[1]).map_or(operand.value(), |source| self.read(state, source))
-                }
+                generic::COPY => Place::of(function, function.operands(instruction)[1])
+                    .map_or(operand.value(), |source| self.read(state, source)),
                 _ => operand.value(),
             };
             let place = Place::of(function, operand).expect("a definition has a place");
-            [self.read(state, place), value].into_iter().flatten().for_each(&mut moved);
+            self.read(state, place).into_iter().chain(value).for_each(&mut moved);
             self.write(state, place, value);
-        }
+        });
     }
 
     fn clobbered(&self, function: &MachineFunction, instruction: &MachineInstruction, state: &State) -> RegisterSet {

@@ -1,7 +1,9 @@
 //! A function of machine instructions.
 
+use std::ops::Range;
+
 use limpid_ir::graph::Graph;
-use limpid_ir::{GlobalId, Id, IndexVec, Label, List, NodeId, define_index};
+use limpid_ir::{GlobalId, Groups, Id, IndexVec, Label, List, NodeId, define_index};
 
 use crate::assembly::Statement;
 use crate::debug::DebugInfo;
@@ -200,6 +202,26 @@ impl MachineFunction {
         instruction.operands.of(&self.operands)
     }
 
+    /// The first operands of an instruction, among which are all its results.
+    #[inline]
+    pub fn result_range(&self, instruction: &MachineInstruction) -> Range<usize> {
+        let (start, operands) = (instruction.operands.start as usize, self.operands(instruction));
+        let is_mixed = self.flags(instruction).contains(OpcodeFlags::LATE_RESULTS);
+        start..start + operands.iter().take_while(|operand| operand.is_def() || is_mixed).count()
+    }
+
+    /// Calls `visit` with each operand that an instruction writes.
+    #[inline(always)]
+    pub fn for_each_result(&self, instruction: &MachineInstruction, mut visit: impl FnMut(Operand)) {
+        for &operand in self.operands(instruction) {
+            if operand.is_def() {
+                visit(operand);
+            } else if !self.flags(instruction).contains(OpcodeFlags::LATE_RESULTS) {
+                break;
+            }
+        }
+    }
+
     #[inline]
     pub fn instructions(&self, block: MachineBlock) -> &[MachineInstruction] {
         self.blocks[block].instructions.of(&self.instructions)
@@ -265,8 +287,8 @@ impl MachineFunction {
     }
 
     pub fn graph(&self) -> Graph<MachineBlock> {
-        let edges = self.blocks.ids().flat_map(|from| self.successors(from).iter().map(move |edge| (from, edge.block)));
-        Graph::new(self.blocks.len(), edges)
+        let lists = self.blocks.iter().map(|data| data.successors.of(&self.successors).iter().map(|edge| edge.block));
+        Graph::of_successors(Groups::of_lists(self.successors.len(), lists))
     }
 
     /// The spill slot of an allocated value.

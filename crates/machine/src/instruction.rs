@@ -328,6 +328,8 @@ bitflags! {
         const WRITES_FLAGS = 1 << 8;
         /// Writes memory other than a spill slot.
         const STORES = 1 << 9;
+        /// Its results need not be its first operands.
+        const LATE_RESULTS = 1 << 10;
     }
 }
 
@@ -378,7 +380,7 @@ pub mod generic {
         /// No code. Reads its operands, so that they exist here.
         BARRIER [] [STORES WRITES_FLAGS] => ();
         /// Inline assembly: the index of its [`Statement`](crate::assembly::Statement); its operands; clobbers.
-        ASSEMBLY [] [SEQUENCE STORES WRITES_FLAGS] => ();
+        ASSEMBLY [] [SEQUENCE STORES WRITES_FLAGS LATE_RESULTS] => ();
         /// The same without results. It falls through to its first successor, or jumps to another.
         ASSEMBLY_BRANCH [] [SEQUENCE STORES WRITES_FLAGS TERMINATOR] => ();
         /// Lets an indirect call land here, on a processor that checks; the next does so for a jump.
@@ -398,6 +400,15 @@ pub mod generic {
         JUMP [] [TERMINATOR] => ();
         /// No code. Control never gets here.
         UNREACHABLE [] [TERMINATOR] => ();
+    }
+
+    /// A target's whole table, of `N` rows.
+    pub const fn followed_by<const N: usize>(own: &[super::OpcodeInfo]) -> [super::OpcodeInfo; N] {
+        let mut rows = [OPCODES[0]; N];
+        let (first, rest) = rows.split_at_mut(OPCODES.len());
+        first.copy_from_slice(OPCODES);
+        rest.copy_from_slice(own);
+        rows
     }
 
     /// Whether a terminator goes on to its first successor once its own code has run.

@@ -63,9 +63,12 @@ impl Maps {
 
     #[inline]
     pub fn set(&mut self, map: &mut Map, key: u32, value: u32) {
-        if self.get(*map, key) == value {
-            return;
+        if self.get(*map, key) != value {
+            self.change(map, key, value);
         }
+    }
+
+    fn change(&mut self, map: &mut Map, key: u32, value: u32) {
         map.0 = self.private(map.0);
         let (mut node, mut shift) = (map.0 as usize, self.root_shift);
         while shift > 0 {
@@ -101,6 +104,7 @@ impl Maps {
     }
 
     /// Below the leaves, where `shift` is negative, `left` and `right` are values.
+    #[inline(always)]
     fn merge_nodes(
         &mut self,
         left: u32,
@@ -117,30 +121,49 @@ impl Maps {
         } else if shift < 0 {
             return resolve(key, left, right);
         }
+        self.merge_branches(left, right, shift, key, unmatched, resolve)
+    }
+
+    fn merge_branches(
+        &mut self,
+        left: u32,
+        right: u32,
+        shift: i32,
+        key: u32,
+        unmatched: Unmatched,
+        resolve: &mut impl FnMut(u32, u32, u32) -> u32,
+    ) -> u32 {
         let (left_node, right_node) = (self.nodes[left as usize], self.nodes[right as usize]);
-        let mut merged = left_node;
-        for branch in (0..FAN_OUT).filter(|&branch| left_node[branch] != right_node[branch]) {
+        let (mut merged, mut is_left, mut is_right) = (left_node, true, true);
+        for branch in differing_branches(&left_node, &right_node) {
             let (shift, key) = (shift - FAN_OUT_BITS as i32, key | (branch as u32) << shift);
             merged[branch] = self.merge_nodes(left_node[branch], right_node[branch], shift, key, unmatched, resolve);
+            is_left &= merged[branch] == left_node[branch];
+            is_right &= merged[branch] == right_node[branch];
         }
-        [left, right, 0].into_iter().find(|&node| self.nodes[node as usize] == merged).unwrap_or_else(|| {
-            self.nodes.push(merged);
-            self.nodes.len() as u32 - 1
-        })
+        if is_left || is_right {
+            return if is_left { left } else { right };
+        } else if merged.iter().fold(0, |any, word| any | word) == 0 {
+            return 0;
+        }
+        self.nodes.push(merged);
+        self.nodes.len() as u32 - 1
     }
 
     /// Calls `visit` with the key and both values wherever the maps differ, in order of keys.
     #[inline]
     pub fn for_each_difference(&self, left: Map, right: Map, mut visit: impl FnMut(u32, u32, u32)) {
-        self.find_difference(left.0, right.0, self.root_shift, 0, &mut |key, left, right| {
-            visit(key, left, right);
-            false
-        });
+        if left != right {
+            self.find_difference(left.0, right.0, self.root_shift, 0, &mut |key, left, right| {
+                visit(key, left, right);
+                false
+            });
+        }
     }
 
     #[inline]
     pub fn are_equal(&self, left: Map, right: Map) -> bool {
-        !self.find_difference(left.0, right.0, self.root_shift, 0, &mut |_, _, _| true)
+        left == right || !self.find_difference(left.0, right.0, self.root_shift, 0, &mut |_, _, _| true)
     }
 
     fn find_difference(
@@ -152,16 +175,31 @@ impl Maps {
         stops: &mut impl FnMut(u32, u32, u32) -> bool,
     ) -> bool {
         let (left_node, right_node) = (&self.nodes[left as usize], &self.nodes[right as usize]);
-        left != right
-            && (0..FAN_OUT).filter(|&branch| left_node[branch] != right_node[branch]).any(|branch| {
-                let (left, right, key) = (left_node[branch], right_node[branch], key | (branch as u32) << shift);
-                if shift == 0 {
-                    stops(key, left, right)
-                } else {
-                    self.find_difference(left, right, shift - FAN_OUT_BITS, key, stops)
-                }
-            })
+        differing_branches(left_node, right_node).any(|branch| {
+            let (left, right, key) = (left_node[branch], right_node[branch], key | (branch as u32) << shift);
+            if shift == 0 {
+                stops(key, left, right)
+            } else {
+                self.find_difference(left, right, shift - FAN_OUT_BITS, key, stops)
+            }
+        })
     }
+}
+
+#[inline(always)]
+fn differing_branches(left: &Node, right: &Node) -> impl Iterator<Item = usize> + use<> {
+    let mut mask = difference_mask(left, right);
+    std::iter::from_fn(move || {
+        let branch = (mask != 0).then(|| mask.trailing_zeros() as usize % FAN_OUT);
+        mask &= mask.wrapping_sub(1);
+        branch
+    })
+}
+
+/// A bit for each place where two arrays differ. This form compiles to a few vector operations.
+#[inline(always)]
+pub(crate) fn difference_mask<T: PartialEq>(left: &[T; 16], right: &[T; 16]) -> u32 {
+    (0..16).fold(0, |mask, index| mask | u32::from(left[index] != right[index]) << index)
 }
 
 /// Sets of small integers, as maps from each group of 32 to its bits.
@@ -185,8 +223,11 @@ impl Sets {
 
     #[inline]
     pub fn assign(&mut self, set: &mut Map, member: u32, is_present: bool) {
-        let word = self.0.get(*set, member / 32) & !(1 << (member % 32));
-        self.0.set(set, member / 32, word | u32::from(is_present) << (member % 32));
+        let old = self.0.get(*set, member / 32);
+        let new = old & !(1 << (member % 32)) | u32::from(is_present) << (member % 32);
+        if new != old {
+            self.0.change(set, member / 32, new);
+        }
     }
 
     #[inline]

@@ -4,6 +4,8 @@ use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Index, IndexMut, Sub, S
 
 use limpid_ir::{Type, define_index, spelled_enum};
 
+use crate::persistent::difference_mask;
+
 define_index! {
     /// An SSA value. It keeps this name after allocation, wherever it is.
     pub struct VReg;
@@ -216,11 +218,8 @@ impl<T: PartialEq> RegisterMap<T> {
     /// The registers for which the two maps differ.
     #[inline]
     pub fn differences(&self, other: &Self) -> RegisterSet {
-        let rows =
-            self.0.chunks_exact(8).zip(other.0.chunks_exact(8)).enumerate().filter(|(_, (left, right))| left != right);
-        RegisterSet(rows.fold(0, |set, (row, (left, right))| {
-            (0..8).fold(set, |set, column| set | u64::from(left[column] != right[column]) << (8 * row + column))
-        }))
+        let rows = self.0.as_chunks().0.iter().zip(other.0.as_chunks().0).rev();
+        RegisterSet(rows.fold(0, |set, (left, right)| set << 16 | u64::from(difference_mask(left, right))))
     }
 }
 

@@ -7,12 +7,12 @@ use limpid_ir::{Align, Architecture};
 use crate::assembly::Syntax;
 use crate::{
     Blob, Code, Forms, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand,
-    RegisterSet, RelocationKind, SymbolId, UnwindRule, generic,
+    RegisterSet, RelocationKind, SymbolId, UnwindRule,
 };
 
 pub struct Description {
     pub architecture: Architecture,
-    /// The rows after the generic ones.
+    /// The generic rows, and then the target's own.
     pub opcodes: &'static [OpcodeInfo],
     /// A register's name when it holds this many bytes.
     pub register_name: fn(MCRegister, u8) -> String,
@@ -41,8 +41,7 @@ pub struct Description {
 impl Description {
     #[inline]
     pub fn info(&self, opcode: Opcode) -> &'static OpcodeInfo {
-        let row = usize::from(opcode.0);
-        generic::OPCODES.get(row).unwrap_or_else(|| &self.opcodes[row - generic::OPCODES.len()])
+        &self.opcodes[usize::from(opcode.0)]
     }
 }
 

@@ -72,6 +72,9 @@ pub fn verify(function: &MachineFunction) -> Result<(), Fault> {
 fn check_operands(function: &MachineFunction, instruction: &MachineInstruction) -> Result<(), &'static str> {
     let operands = function.operands(instruction);
     let constraints = function.description.info(instruction.opcode).constraints;
+    if operands[function.result_range(instruction).len()..].iter().any(|operand| operand.is_def()) {
+        return Err("a result comes after an operand that is not one");
+    }
     for (index, &operand) in operands.iter().enumerate() {
         let constraint = constraints.get(index);
         if constraint

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
 
 use limpid_ir::{Align, Id, IndexVec, List};
 use limpid_machine::{FrameIndex, FrameObjectKind, MachineInstruction, Operand, Role, VReg, generic};
 
 use crate::liveness::{Point, Span};
-use crate::walk::{BlockState, Walk};
+use crate::walk::{BlockState, Emitted, Walk};
 
 /// So many free slots are left alone, because a debugger can still read the dead values in them.
 const RESTING_SLOTS: usize = 4;
@@ -16,20 +17,29 @@ impl Walk<'_> {
     pub fn finish(&mut self) {
         self.pin_kept_values();
         self.assign_slots();
+        let mut defines_stored = IndexVec::filled(self.function.blocks.len(), false);
+        for (_, info) in self.liveness.values.entries().filter(|&(value, _)| self.is_stored_at_definition(value)) {
+            info.block.into_iter().for_each(|home| defines_stored[home] = true);
+        }
         for &block in &self.liveness.order {
             let BlockState { body, edge, .. } = self.buffers.blocks[block];
             let first = self.function.instructions.len();
             let mut neighbor = self.buffers.code[body.start as usize].instruction;
             neighbor.position = neighbor.position.min(self.function.blocks[block].positions.start);
-            self.store_definitions(self.function.blocks[block].parameters, &neighbor);
-            for index in body.range().chain(edge.range()).chain([body.end() as usize]) {
-                let emitted = self.buffers.code[index];
-                if emitted.evicts.is_some_and(|value| self.is_stored_at_definition(value)) {
-                    continue;
-                }
-                self.function.instructions.push(emitted.instruction);
-                if emitted.instruction.opcode != generic::COPY {
-                    self.store_definitions(emitted.instruction.operands, &emitted.instruction);
+            let defines_stored = defines_stored[block];
+            if defines_stored {
+                self.store_definitions(self.function.blocks[block].parameters.range(), &neighbor);
+            }
+            for part in [body, edge, List { start: body.end(), length: 1 }] {
+                for index in part.range() {
+                    let Emitted { instruction, evicts } = self.buffers.code[index];
+                    if evicts.is_some_and(|value| self.is_stored_at_definition(value)) {
+                        continue;
+                    }
+                    self.function.instructions.push(instruction);
+                    if defines_stored && instruction.opcode != generic::COPY {
+                        self.store_definitions(self.function.result_range(&instruction), &instruction);
+                    }
                 }
             }
             self.function.blocks[block].instructions = List::since(first, &self.function.instructions);
@@ -56,8 +66,8 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn store_definitions(&mut self, operands: List, neighbor: &MachineInstruction) {
-        for index in operands.range() {
+    fn store_definitions(&mut self, operands: Range<usize>, neighbor: &MachineInstruction) {
+        for index in operands {
             if let Operand::Register { value, role, register, .. } = self.function.operands[index]
                 && role.is_def()
                 && self.is_stored_at_definition(value)

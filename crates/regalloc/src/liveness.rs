@@ -86,6 +86,8 @@ pub struct Liveness {
     sets: Sets,
     live_in: IndexVec<MachineBlock, Map>,
     members: Vec<VReg>,
+    /// For each block, the members that it defines, and those that it uses without defining them.
+    events: Vec<(MachineBlock, (u32, bool))>,
     found_spans: Vec<(VReg, Span)>,
     found_loop_uses: Vec<(VReg, (Loop, f32))>,
 }
@@ -131,12 +133,11 @@ impl Liveness {
 
     fn find_live_sets(&mut self, function: &MachineFunction, flow: &Flow) {
         self.members.clear();
-        // For each block, the members that it defines, and those that it uses without defining them.
-        let mut events = Vec::new();
+        let events = &mut self.events;
+        events.clear();
         for &block in &flow.loops.order {
-            let lists = function.instructions(block).iter().map(|instruction| function.operands(instruction));
-            for operand in std::iter::once(function.parameters(block)).chain(lists).flatten() {
-                let Operand::Register { value, role, .. } = *operand else { continue };
+            let mut visit = |operand: &Operand| {
+                let Operand::Register { value, role, .. } = *operand else { return };
                 let info = &mut self.values[value];
                 match info.block {
                     _ if role.is_def() => info.block = Some(block),
@@ -150,7 +151,9 @@ impl Liveness {
                     }
                     _ => {}
                 }
-            }
+            };
+            function.parameters(block).iter().for_each(&mut visit);
+            function.instructions(block).iter().for_each(|each| function.operands(each).iter().for_each(&mut visit));
         }
         self.sets.reset(self.members.len());
         self.live_in.reset(function.blocks.len(), Map::EMPTY);
@@ -158,7 +161,7 @@ impl Liveness {
             return;
         }
         let events = Groups::new(function.blocks.len(), events.iter().copied());
-        self.sweep_backwards(flow, &flow.loops.order, &events);
+        self.sweep_backwards(flow, &flow.loops.order, &events, false);
         // In SSA form, whatever is alive at a loop's header is alive throughout the loop.
         let loops = &flow.loops;
         let mut is_reducible = true;
@@ -175,10 +178,10 @@ impl Liveness {
                 .all(closes_loop);
         }
         let mut round = 0;
-        while !is_reducible && self.sweep_backwards(flow, &loops.order, &events) {
+        while !is_reducible && self.sweep_backwards(flow, &loops.order, &events, true) {
             round += 1;
             if round >= PLAIN_ROUNDS {
-                self.sweep_backwards(flow, &flow.graph.homeward_order(), &events);
+                self.sweep_backwards(flow, &flow.graph.homeward_order(), &events, false);
             }
         }
     }
@@ -189,14 +192,15 @@ impl Liveness {
             .fold(Map::EMPTY, |live, &successor| self.sets.union(live, self.live_in[successor]))
     }
 
-    /// Returns whether any set has changed.
+    /// Returns whether any set has changed, which it takes for granted unless it `compares`.
     fn sweep_backwards(
         &mut self,
         flow: &Flow,
         order: &[MachineBlock],
         events: &Groups<MachineBlock, (u32, bool)>,
+        compares: bool,
     ) -> bool {
-        let mut has_changed = false;
+        let mut has_changed = !compares;
         for &block in order.iter().rev() {
             let mut live = self.live_out(flow, block);
             events[block].iter().for_each(|&(member, is_used)| self.sets.assign(&mut live, member, is_used));

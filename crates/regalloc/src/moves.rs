@@ -61,7 +61,20 @@ impl Walk<'_> {
 
     /// Makes the moves in the buffer, leaving `kept` registers alone unless they are written. Returns the other
     /// registers that it has used.
+    #[inline]
     pub fn emit_moves(&mut self, kept: RegisterSet) -> RegisterSet {
+        match self.buffers.moves[..] {
+            [] => RegisterSet::EMPTY,
+            [only @ Move { to: Site::Register(_), .. }] if only.from != only.to => {
+                self.buffers.moves.clear();
+                self.emit_move(only);
+                RegisterSet::EMPTY
+            }
+            _ => self.order_moves(kept),
+        }
+    }
+
+    fn order_moves(&mut self, kept: RegisterSet) -> RegisterSet {
         self.buffers.mover.scratched = RegisterSet::EMPTY;
         let mut moves = std::mem::take(&mut self.buffers.moves);
         let register_of = |site: Site| if let Site::Register(register) = site { register } else { MCRegister::NONE };
@@ -74,7 +87,7 @@ impl Walk<'_> {
         }
         // Loads into registers go last, which leaves those free as scratch for as long as possible.
         for is_load in [true, false] {
-            for (index, item) in (0..).zip(&moves).collect::<smallvec::SmallVec<[_; 16]>>().into_iter().rev() {
+            for (index, item) in (0..moves.len() as u32).zip(&moves).rev() {
                 let fills_register =
                     matches!((item.from, item.to), (Site::Slot(_) | Site::Constant, Site::Register(_)));
                 if fills_register == is_load && self.traffic(item.to).readers == 0 {

@@ -15,6 +15,10 @@ struct Demands {
     /// All that it overwrites.
     written: RegisterSet,
     has_tied_or_early: bool,
+    /// Those that now hold its other uses.
+    held: RegisterSet,
+    has_missing_use: bool,
+    /// Whether it has a use that must be in a slot, or that may be and is in no register.
     has_memory_use: bool,
 }
 
@@ -22,46 +26,46 @@ impl Walk<'_> {
     pub fn allocate_instruction(&mut self) {
         let (instruction, range) = (self.current, self.current.operands.range());
         let flags = self.function.flags(&instruction);
-        let demands = self.demands(flags);
         if flags.contains(OpcodeFlags::COMMUTES) {
             self.commute();
         }
-        if !(demands.read | demands.written).is_empty() {
+        let demands = self.demands(flags);
+        let has_fixed = !(demands.read | demands.written).is_empty();
+        let mut locked = demands.held;
+        if has_fixed {
             self.meet_demands(demands, flags.contains(OpcodeFlags::CALL));
-        }
-        let mut locked = demands.read | demands.written_early;
-        let mut dying = RegisterSet::EMPTY;
-        for index in range.clone() {
-            if let Operand::Register { value, role: Role::Use | Role::UseOrSlot, register: MCRegister::NONE, .. } =
-                self.function.operands[index]
-            {
-                locked |= self.buffers.locations[value];
+            locked = demands.read | demands.written_early;
+            for &operand in self.function.operands(&instruction) {
+                if let Operand::Register { value, role: Role::Use | Role::UseOrSlot, register, .. } = operand
+                    && register == MCRegister::NONE
+                {
+                    locked |= self.buffers.locations[value];
+                }
             }
         }
+        let may_move = has_fixed || demands.has_memory_use;
+        let (mut dying, mut follows_tie) = (RegisterSet::EMPTY, false);
         for index in range.clone() {
-            let is_tied = index > range.start
-                && matches!(self.function.operands[index - 1], Operand::Register { role: Role::TiedDef, .. });
-            if let Operand::Register { value, role: Role::Use, register: MCRegister::NONE, .. } =
-                self.function.operands[index]
-                && !is_tied
-            {
-                locked |= self.load(index, value, locked);
-            }
+            let Operand::Register { value, role, register, is_last } = self.function.operands[index] else { continue };
+            let is_tied = std::mem::replace(&mut follows_tie, role == Role::TiedDef);
+            let location = match role {
+                Role::Use if is_tied => self.buffers.locations[value],
+                Role::Use if register == MCRegister::NONE => self.load(index, value, locked),
+                Role::UseOrSlot if !may_move => self.load(index, value, locked),
+                _ => continue,
+            };
+            locked |= if is_tied { MCRegister::NONE } else { location };
+            dying |= if is_last { location } else { MCRegister::NONE };
         }
-        if demands.has_memory_use {
+        if may_move {
             locked |= self.place_memory_uses(locked);
         }
         let mut defined = demands.written;
         if demands.has_tied_or_early {
             defined |= self.place_early_definitions(locked, defined);
         }
-        for index in range.clone() {
-            match self.function.operands[index] {
-                Operand::Register { value, role, is_last: true, .. } if !role.is_def() => {
-                    dying |= self.buffers.locations[value]
-                }
-                _ => {}
-            }
+        if may_move || (demands.has_tied_or_early && demands.has_missing_use) {
+            dying = self.dying_registers();
         }
         self.release_all(dying | defined);
         self.place_definitions(locked, defined);
@@ -73,14 +77,30 @@ impl Walk<'_> {
         }
     }
 
+    fn dying_registers(&self) -> RegisterSet {
+        self.function.operands(&self.current).iter().fold(RegisterSet::EMPTY, |dying, &operand| match operand {
+            Operand::Register { value, role, is_last: true, .. } if !role.is_def() => {
+                dying | self.buffers.locations[value]
+            }
+            _ => dying,
+        })
+    }
+
     #[inline]
     fn demands(&self, flags: OpcodeFlags) -> Demands {
         let mut demands = Demands::default();
         for &operand in self.function.operands(&self.current) {
             match operand {
+                Operand::Register { value, role, register: MCRegister::NONE, .. } => {
+                    let location = self.buffers.locations[value];
+                    let is_missing = location == MCRegister::NONE && !role.is_def();
+                    demands.held |= if role == Role::SlotUse { MCRegister::NONE } else { location };
+                    demands.has_tied_or_early |= matches!(role, Role::TiedDef | Role::EarlyDef);
+                    demands.has_missing_use |= is_missing;
+                    demands.has_memory_use |= role == Role::SlotUse || (role == Role::UseOrSlot && is_missing);
+                }
                 Operand::Register { role, register, .. } => {
                     demands.has_tied_or_early |= matches!(role, Role::TiedDef | Role::EarlyDef);
-                    demands.has_memory_use |= matches!(role, Role::UseOrSlot | Role::SlotUse);
                     *(if role.is_def() { &mut demands.written } else { &mut demands.read }) |= register;
                     demands.written_early |= if role == Role::EarlyDef { register } else { MCRegister::NONE };
                 }
@@ -235,7 +255,7 @@ impl Walk<'_> {
     /// Chooses the registers that are written while uses are still needed, and returns them.
     fn place_early_definitions(&mut self, locked: RegisterSet, written: RegisterSet) -> RegisterSet {
         let mut chosen = RegisterSet::EMPTY;
-        for index in self.current.operands.range() {
+        for index in self.function.result_range(&self.current) {
             let Operand::Register { value, role, register: MCRegister::NONE, .. } = self.function.operands[index]
             else {
                 continue;
@@ -271,7 +291,7 @@ impl Walk<'_> {
     #[inline]
     fn place_definitions(&mut self, locked: RegisterSet, mut defined: RegisterSet) {
         let mut unused = RegisterSet::EMPTY;
-        for index in self.current.operands.range() {
+        for index in self.function.result_range(&self.current) {
             let Operand::Register { value, role, register, is_last } = self.function.operands[index] else { continue };
             if role == Role::SlotDef {
                 self.function.operands[index] = self.slot_operand(value, true);
@@ -288,7 +308,7 @@ impl Walk<'_> {
 
     /// Moves long-lived results out of their fixed registers now, rather than on each path that needs those.
     fn send_results_home(&mut self) {
-        for index in self.current.operands.range() {
+        for index in self.function.result_range(&self.current) {
             if let Operand::Register { value, role: Role::Def | Role::EarlyDef, is_last: false, .. } =
                 self.function.operands[index]
                 && !self.plan.is_brief[value]

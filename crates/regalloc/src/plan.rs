@@ -68,7 +68,7 @@ impl Occupancy {
 struct Bundle {
     members: SmallVec<[VReg; 4]>,
     /// Descending, like a value's.
-    spans: Vec<Span>,
+    spans: SmallVec<[Span; 4]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -173,6 +173,7 @@ impl<'a> Planner<'a> {
             flow.loops.loops.entries().map(|(id, data)| (liveness.starts[data.header], id)).collect();
         headers.sort_unstable();
         let (mut later_calls, mut call_frequencies) = (vec![0; liveness.point_count as usize + 1], vec![0.0]);
+        call_frequencies.reserve(liveness.calls.len());
         let mut end = later_calls.len();
         for (index, &(point, frequency)) in liveness.calls.iter().enumerate() {
             later_calls[point as usize + 1..end].fill(index as u32);
@@ -194,7 +195,7 @@ impl<'a> Planner<'a> {
             later_calls,
             call_frequencies,
             partners: liveness.relatives.clone(),
-            queue: BinaryHeap::new(),
+            queue: BinaryHeap::with_capacity(function.values.len() / 2),
         }
     }
 
@@ -203,10 +204,11 @@ impl<'a> Planner<'a> {
         let bundles = self.form_bundles();
         let mut leads_bundle = IndexVec::filled(function.values.len(), false);
         bundles.iter().filter_map(|bundle| bundle.members.first()).for_each(|&leader| leads_bundle[leader] = true);
-        let (mut urgent, mut brief) = (Vec::new(), Vec::with_capacity(function.values.len()));
+        let [mut urgent, mut brief] = [(); 2].map(|()| Vec::with_capacity(function.values.len()));
         let singles =
             function.values.ids().filter(|&value| !leads_bundle[self.plan.leaders[value]]).map(Request::Value);
-        let requests: Vec<Request> = singles.chain((0..bundles.len() as u32).map(Request::Bundle)).collect();
+        let mut requests = Vec::with_capacity(function.values.len());
+        requests.extend(singles.chain((0..bundles.len() as u32).map(Request::Bundle)));
         for request in requests {
             let single;
             let (members, spans) = match request {
@@ -246,8 +248,9 @@ impl<'a> Planner<'a> {
 
     fn form_bundles(&mut self) -> Vec<Bundle> {
         let mut affinities = self.liveness.affinities.clone();
-        affinities.sort_by(|left, right| right.frequency.total_cmp(&left.frequency));
-        let mut bundles: Vec<Bundle> = Vec::new();
+        // Frequencies are never negative, so their bits order them.
+        affinities.sort_by_key(|affinity| std::cmp::Reverse(affinity.frequency.to_bits()));
+        let mut bundles: Vec<Bundle> = Vec::with_capacity(2 * affinities.len());
         let mut bundle_of = IndexVec::<VReg, Option<u32>>::filled(self.function.values.len(), None);
         for affinity in affinities {
             let [first, second] = affinity.values;
@@ -255,7 +258,7 @@ impl<'a> Planner<'a> {
                 *bundle_of[value].get_or_insert_with(|| {
                     bundles.push(Bundle {
                         members: SmallVec::from_slice(&[value]),
-                        spans: self.liveness.spans[value].to_vec(),
+                        spans: SmallVec::from_slice(&self.liveness.spans[value]),
                     });
                     bundles.len() as u32 - 1
                 }) as usize
@@ -310,7 +313,14 @@ impl<'a> Planner<'a> {
         self.queue.push((worth.to_bits(), request, weight.to_bits()));
     }
 
+    #[inline]
     fn request_loops(&mut self, value: VReg) {
+        if !self.liveness.loop_uses[value].is_empty() {
+            self.request_each_loop(value);
+        }
+    }
+
+    fn request_each_loop(&mut self, value: VReg) {
         let mut uses = SmallVec::<[(Loop, f32); 8]>::from_slice(&self.liveness.loop_uses[value]);
         uses.sort_by_key(|entry| entry.0);
         let discount = if self.function.values[value].constant.is_some() { CONSTANT_DISCOUNT } else { 1.0 };

@@ -136,8 +136,9 @@ impl<'a> Walk<'a> {
 
     pub fn visit_blocks(&mut self) {
         for &block in &self.liveness.order {
-            (self.block, self.point) = (block, self.liveness.starts[block]);
-            self.enter_block();
+            self.point = self.liveness.starts[block];
+            let previous = Some(std::mem::replace(&mut self.block, block)).filter(|&previous| previous != block);
+            self.enter_block(previous);
             let first = self.buffers.code.len();
             for (index, id) in self.function.instruction_ids(block).enumerate() {
                 (self.current, self.index) = (self.function.instructions[id], index);
@@ -158,17 +159,24 @@ impl<'a> Walk<'a> {
     }
 
     fn snapshot(&mut self) -> List {
-        let (holders, dirty) = (&self.holders, self.dirty);
-        let held = self.occupied.iter().filter_map(|register| {
-            Some(Held { value: holders[register]?, register, is_dirty: dirty.contains(register) })
-        });
-        List::append(&mut self.buffers.held, held)
+        let (start, held) = (self.buffers.held.len(), &mut self.buffers.held);
+        for register in self.occupied.iter() {
+            let value = self.holders[register].expect("the register is occupied");
+            held.push(Held { value, register, is_dirty: self.dirty.contains(register) });
+        }
+        List::since(start, held)
     }
 
-    fn enter_block(&mut self) {
+    fn enter_block(&mut self, mut previous: Option<MachineBlock>) {
         let (block, flow) = (self.block, self.flow);
         while let Some((_, value, home)) = self.buffers.guests.pop_if(|guest| !flow.loops.contains(guest.0, block)) {
-            self.plan.homes[value] = home;
+            (self.plan.homes[value], previous) = (home, None);
+        }
+        // The registers are as this block's only predecessor has left them.
+        if flow.graph.predecessors[block] == previous.as_slice()[..] && self.function.parameters(block).is_empty() {
+            let is_dead = |value: VReg| !self.is_constant(value) && !self.liveness.is_live_in(block, value);
+            let dead = self.occupied.iter().filter(|&register| self.holders[register].is_some_and(is_dead));
+            return self.release_all(dead.fold(RegisterSet::EMPTY, |set, register| set | register));
         }
         self.release_all(RegisterSet::ALL);
         match flow.graph.predecessors[block] {

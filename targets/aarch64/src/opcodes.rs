@@ -228,15 +228,15 @@ opcode_table! {
     /// Where the second access is to a spill slot, that follows the address.
     LOAD_PAIR [DEF, DEF] [] => Pair(0x0040_0000);
     LOAD_SIGNED_PAIR [DEF, DEF] [] => Pair(0x4040_0000);
-    STORE_PAIR [] [STORES] => Pair(0);
+    STORE_PAIR [] [STORES LATE_RESULTS] => Pair(0);
     LOAD_PRE [DEF, TIED] [] => Indexed(0x0040_0c00);
     LOAD_POST [DEF, TIED] [] => Indexed(0x0040_0400);
     LOAD_SIGNED32_PRE [DEF, TIED] [] => Indexed(0x00c0_0c00);
     LOAD_SIGNED32_POST [DEF, TIED] [] => Indexed(0x00c0_0400);
     LOAD_SIGNED64_PRE [DEF, TIED] [] => Indexed(0x0080_0c00);
     LOAD_SIGNED64_POST [DEF, TIED] [] => Indexed(0x0080_0400);
-    STORE_PRE [USE, TIED] [STORES] => Indexed(0x0000_0c00);
-    STORE_POST [USE, TIED] [STORES] => Indexed(0x0000_0400);
+    STORE_PRE [USE, TIED] [STORES LATE_RESULTS] => Indexed(0x0000_0c00);
+    STORE_POST [USE, TIED] [STORES LATE_RESULTS] => Indexed(0x0000_0400);
 
     LDAR [DEF] [STORES] => Word(0x08df_fc00, Memory, UNARY);
     STLR [] [STORES] => Word(0x089f_fc00, Memory, UNARY);

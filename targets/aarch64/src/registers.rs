@@ -1,7 +1,9 @@
 //! The registers, and the description that target-neutral code reads.
 
 use limpid_ir::{Align, Architecture};
-use limpid_machine::{Bank, Description, MCRegister, RegisterSet};
+use limpid_machine::{Bank, Description, MCRegister, RegisterSet, generic};
+
+use crate::opcodes::OPCODES;
 
 pub const fn x(number: u8) -> MCRegister {
     MCRegister::general(number)
@@ -28,7 +30,7 @@ pub const HALF_PRESERVED: RegisterSet = span(Bank::Vector, 8, 15);
 
 pub static DESCRIPTION: Description = Description {
     architecture: Architecture::AArch64,
-    opcodes: crate::opcodes::OPCODES,
+    opcodes: &generic::followed_by::<{ generic::OPCODES.len() + OPCODES.len() }>(OPCODES),
     register_name,
     dwarf_number,
     return_address_column: LINK.number() as u16,

@@ -1,7 +1,9 @@
 //! Rewrites that depend on which registers were chosen, and on whether the flags are needed.
 
 use limpid_ir::List;
-use limpid_machine::{MCRegister, MachineFunction, MachineInstruction, OpcodeFlags, Operand, Role, generic};
+use limpid_machine::{
+    MCRegister, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, Operand, Role, generic,
+};
 
 use crate::opcodes::*;
 use crate::registers::Condition;
@@ -16,57 +18,67 @@ enum Need {
 }
 
 pub fn run(function: &mut MachineFunction) {
-    let mut reversed = Vec::new();
     for block in function.blocks.ids() {
-        let (mut need, ids) = (Need::Nothing, function.blocks[block].instructions);
-        for index in ids.range().rev() {
-            let mut instruction = function.instructions.as_slice()[index];
-            let (flags, operands) = (function.flags(&instruction), function.operands(&instruction));
-            match (instruction.opcode, operands) {
-                (MOV_IMMEDIATE, [_, Operand::Immediate(0), Operand::Immediate(0)]) if need == Need::Nothing => {
-                    (instruction.opcode, instruction.operands.length) = (ZERO, 1);
-                }
-                (TEST, &[left, right])
-                    if need <= Need::ZeroOrSign && left.register().is_some() && left.register() == right.register() =>
-                {
-                    let earlier = &function.instructions.as_slice()[ids.start as usize..index];
-                    if flags_describe(function, earlier, left.register(), instruction.size) {
-                        continue;
-                    }
-                }
-                (ADD, &[result, left, slot @ Operand::Spilled { value, .. }])
-                    if result.register() != left.register() =>
-                {
-                    let register = result.register().expect("the result is in a register");
-                    let [loaded, reloaded] = [Role::Def, Role::Use].map(|role| Operand::new(value, role, register));
-                    reversed.push(function.build_beside(&instruction, ADD, instruction.size, (result, reloaded, left)));
-                    instruction = function.build_beside(
-                        &instruction,
-                        generic::COPY,
-                        function.values[value].class.bytes(),
-                        (loaded, slot),
-                    );
-                }
-                _ => {}
-            }
-            if flags.contains(OpcodeFlags::WRITES_FLAGS) {
-                need = Need::Nothing;
-            }
-            if flags.contains(OpcodeFlags::READS_FLAGS) {
-                need = need.max(need_of(function.operands(&instruction)));
-            }
-            reversed.push(instruction);
+        // A terminator alone has nothing to gain.
+        if function.blocks[block].instructions.len() > 1 {
+            improve(function, block);
         }
-        if reversed.len() <= ids.len() {
-            let kept = List { length: reversed.len() as u32, ..ids };
-            function.instructions.as_mut_slice()[kept.range()]
-                .iter_mut()
-                .zip(reversed.drain(..).rev())
-                .for_each(|(old, new)| *old = new);
-            function.blocks[block].instructions = kept;
-        } else {
-            function.set_instructions(block, reversed.drain(..).rev());
+    }
+}
+
+/// Works backwards, and keeps the instructions that it has passed at the end of the block's own space.
+fn improve(function: &mut MachineFunction, block: MachineBlock) {
+    let ids = function.blocks[block].instructions;
+    let (mut need, mut kept, mut reloads) = (Need::Nothing, ids.end() as usize, Vec::new());
+    for index in ids.range().rev() {
+        let mut instruction = function.instructions.as_slice()[index];
+        let flags = function.flags(&instruction);
+        match instruction.opcode {
+            MOV_IMMEDIATE
+                if let [_, Operand::Immediate(0), Operand::Immediate(0)] = function.operands(&instruction)
+                    && need == Need::Nothing =>
+            {
+                (instruction.opcode, instruction.operands.length) = (ZERO, 1);
+            }
+            TEST if let &[left, right] = function.operands(&instruction)
+                && need <= Need::ZeroOrSign
+                && left.register().is_some()
+                && left.register() == right.register() =>
+            {
+                let earlier = &function.instructions.as_slice()[ids.start as usize..index];
+                if flags_describe(function, earlier, left.register(), instruction.size) {
+                    continue;
+                }
+            }
+            ADD if let &[result, left, slot @ Operand::Spilled { value, .. }] = function.operands(&instruction)
+                && result.register() != left.register() =>
+            {
+                let register = result.register().expect("the result is in a register");
+                let [loaded, reloaded] = [Role::Def, Role::Use].map(|role| Operand::new(value, role, register));
+                let sum = function.build_beside(&instruction, ADD, instruction.size, (result, reloaded, left));
+                let bytes = function.values[value].class.bytes();
+                reloads.push((kept - 1, function.build_beside(&instruction, generic::COPY, bytes, (loaded, slot))));
+                instruction = sum;
+            }
+            _ => {}
         }
+        if flags.contains(OpcodeFlags::WRITES_FLAGS) {
+            need = Need::Nothing;
+        }
+        if flags.contains(OpcodeFlags::READS_FLAGS) {
+            need = need.max(need_of(function.operands(&instruction)));
+        }
+        kept -= 1;
+        function.instructions.as_mut_slice()[kept] = instruction;
+    }
+    function.blocks[block].instructions = List { start: kept as u32, length: ids.end() - kept as u32 };
+    if !reloads.is_empty() {
+        let mut merged = Vec::new();
+        for (index, &instruction) in (kept..).zip(function.instructions(block)) {
+            merged.extend(reloads.pop_if(|reload| reload.0 == index).map(|reload| reload.1));
+            merged.push(instruction);
+        }
+        function.set_instructions(block, merged);
     }
 }
 

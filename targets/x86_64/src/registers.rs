@@ -1,7 +1,9 @@
 //! Registers and condition codes.
 
 use limpid_ir::{Align, Architecture, Predicate};
-use limpid_machine::{Bank, Description, MCRegister, Operand, Operands, RegisterSet};
+use limpid_machine::{Bank, Description, MCRegister, Operand, Operands, RegisterSet, generic};
+
+use crate::opcodes::OPCODES;
 
 pub const RAX: MCRegister = MCRegister::general(0);
 pub const RCX: MCRegister = MCRegister::general(1);
@@ -26,7 +28,7 @@ pub const fn xmm(number: u8) -> MCRegister {
 
 pub static DESCRIPTION: Description = Description {
     architecture: Architecture::X86_64,
-    opcodes: crate::opcodes::OPCODES,
+    opcodes: &generic::followed_by::<{ generic::OPCODES.len() + OPCODES.len() }>(OPCODES),
     register_name,
     dwarf_number,
     return_address_column: 16,

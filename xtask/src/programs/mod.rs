@@ -171,6 +171,8 @@ impl Program {
             let mut cargo = command!("cargo", "rustc", "--manifest-path", self.copy_package(folder.path())?);
             cargo.arg("--target-dir").arg(folder.path()).args((level == Level::O2).then_some("--release"));
             cargo.args(["--config=profile.dev.lto=true", "--config=profile.release.lto=true"]);
+            // The user's own configuration may say otherwise.
+            cargo.args(["--config=profile.dev.debug=true", "--config=profile.dev.opt-level=0"]);
             let kind = if encoding == Encoding::Text { "llvm-ir" } else { "llvm-bc" };
             cargo.args(["--", "-Ccodegen-units=1"]).arg(format!("--emit={kind}={}", module.display()));
             cargo.env("CARGO_INCREMENTAL", "0").read().map(drop)

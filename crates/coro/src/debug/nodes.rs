@@ -3,7 +3,7 @@
 
 use hashbrown::HashMap;
 use limpid_ir::metadata::{Field, Header, Key, Location, Node, NodeKind, Shard, StoredField};
-use limpid_ir::{Id, List, Metadata, NodeId};
+use limpid_ir::{Id, List, Metadata, NodeId, SourceOffset};
 
 /// New numbered nodes. They cannot be read until they are finished.
 pub struct Nodes {
@@ -29,8 +29,8 @@ impl Nodes {
         id
     }
 
-    fn define(&mut self, id: NodeId, kind: NodeKind, is_distinct: bool, contents: List) -> NodeId {
-        self.headers[id.index() - self.first].1 = Header { kind, is_distinct, contents, ..Header::default() };
+    fn define(&mut self, id: NodeId, header: Header, is_distinct: bool) -> NodeId {
+        self.headers[id.index() - self.first].1 = header.written(SourceOffset::default(), is_distinct);
         id
     }
 
@@ -55,7 +55,7 @@ impl Nodes {
     pub fn add<'a>(&mut self, kind: NodeKind, fields: impl IntoIterator<Item = (Key, Field<'a>)>) -> NodeId {
         let (id, start) = (self.reserve(), self.shard.fields.len());
         fields.into_iter().for_each(|(key, field)| self.push_field(key, field, 0));
-        self.define(id, kind, false, List::since(start, &self.shard.fields))
+        self.define(id, Header::of_fields(kind, &self.shard, start), false)
     }
 
     pub fn tuple(&mut self, items: impl IntoIterator<Item = Field<'static>>) -> NodeId {
@@ -63,8 +63,8 @@ impl Nodes {
     }
 
     pub fn location(&mut self, location: Location, is_distinct: bool) -> NodeId {
-        let (id, contents) = (self.reserve(), List::append(&mut self.shard.locations, [location]));
-        self.define(id, NodeKind::Location, is_distinct, contents)
+        let id = self.reserve();
+        self.define(id, Header::of_location(location), is_distinct)
     }
 
     /// Makes `id` a copy of `node` with some fields changed.
@@ -78,7 +78,7 @@ impl Nodes {
             );
         }
         changes.iter().for_each(|&(key, field)| self.push_field(key, field, 0));
-        self.define(id, node.kind(), node.is_distinct(), List::since(start, &self.shard.fields))
+        self.define(id, Header::of_fields(node.kind(), &self.shard, start), node.is_distinct())
     }
 
     fn copy_into_scope(&mut self, node: Node, scope: NodeId) -> NodeId {

@@ -8,17 +8,17 @@ use limpid_machine::debug::Operator::{Add, Subtract};
 use limpid_machine::debug::Step::{self, Apply, CallFrame, Constant, EntryValue, InMemory, Load, ZeroExtend};
 use limpid_machine::passes::Addresses;
 use limpid_machine::table::{DEF, USE};
-use limpid_machine::{Description, MCRegister, OpcodeFlags, OpcodeInfo, RegisterSet, text};
+use limpid_machine::{Description, MCRegister, OpcodeFlags, OpcodeInfo, RegisterSet, generic, text};
 
 use super::check_locations;
 use crate::{CallArgument, CallSite, Callee, FunctionDebug, LocatedVariable, LocationRange, Locations, Piece, Scope};
 
 static TARGET: Description = Description {
     architecture: Architecture::X86_64,
-    opcodes: &[
+    opcodes: &generic::followed_by::<{ generic::OPCODES.len() + 2 }>(&[
         OpcodeInfo { name: "COMPUTE", constraints: &[DEF, USE], flags: OpcodeFlags::empty() },
         OpcodeInfo { name: "BRANCH", constraints: &[], flags: OpcodeFlags::TERMINATOR.union(OpcodeFlags::CONDITIONAL) },
-    ],
+    ]),
     register_name: |register, _| format!("r{}", register.index()),
     dwarf_number: |register| register.index() as u16,
     return_address_column: 16,

@@ -2,6 +2,7 @@
 
 mod body;
 mod debug;
+mod nodes;
 mod suspends;
 mod typing;
 

@@ -5,6 +5,26 @@ use limpid_ir::{BinaryOp, Block, Build, Edge, Function, Id, IndexVec, Kind, Pred
 use super::Splitter;
 use crate::usage::is_lifetime_marker;
 
+/// How often each value is used, or nothing if the function has no condition that could be split.
+pub fn count_condition_uses(function: &Function) -> IndexVec<Value, u8> {
+    let values = &function.values;
+    let may_split = |block: Block| {
+        matches!(function.terminator(block).map(|last| values.kind(last)), Some(Kind::Branch(condition))
+            if matches!(values.kind(condition), Kind::Binary(..) | Kind::Select(..)))
+    };
+    let mut counts = IndexVec::default();
+    if function.blocks.ids().any(may_split) {
+        counts.reset(values.count(), 0u8);
+        // The commonest instructions cannot use a condition.
+        let users =
+            function.order.iter().filter(|&&user| !matches!(values.kind(user), Kind::Offset { .. } | Kind::Load(..)));
+        users.for_each(|&user| {
+            values.for_each_operand(user, |operand| counts[operand] = counts[operand].saturating_add(1))
+        });
+    }
+    counts
+}
+
 /// Turns a branch on `a && b` or `a || b` into two branches. Returns whether it did.
 pub fn split_condition(splitter: &mut Splitter, block: Block, use_counts: &IndexVec<Value, u8>) -> bool {
     let terminator = splitter.terminator(block);

@@ -24,15 +24,7 @@ pub fn prepare(module: &Module, function: &mut Function, settings: Settings, sel
     let origins = &mut selection.origins;
     origins.clear();
     origins.extend(function.blocks.ids());
-    let mut use_counts = IndexVec::default();
-    if settings.optimize {
-        use_counts.reset(function.values.count(), 0u8);
-        for &value in &function.order {
-            function
-                .values
-                .for_each_operand(value, |operand| use_counts[operand] = use_counts[operand].saturating_add(1));
-        }
-    }
+    let use_counts = if settings.optimize { branches::count_condition_uses(function) } else { IndexVec::default() };
     let has_tables = attributes.setting("no-jump-tables") != Some("true");
     let mut splitter = Splitter {
         builder: Builder::new(function),

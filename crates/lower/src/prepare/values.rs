@@ -123,11 +123,10 @@ fn expand_alloca(module: &Module, builder: &mut Builder, value: Value) {
 pub fn fold_constants(function: &mut Function) {
     let values = &mut function.values;
     for &value in &function.order {
-        let bits = values.ty(value).bits();
         let folded = match values.kind(value) {
             Kind::Binary(op, left, right)
                 if let (Kind::Bits(left), Kind::Bits(right)) = (values.kind(left), values.kind(right))
-                    && let Some(result) = op.evaluate(left, right, bits) =>
+                    && let Some(result) = op.evaluate(left, right, values.ty(value).bits()) =>
             {
                 result
             }
@@ -147,6 +146,6 @@ pub fn fold_constants(function: &mut Function) {
             }
             _ => continue,
         };
-        values[value].kind = Kind::Bits(folded & limpid_ir::low_mask(bits));
+        values[value].kind = Kind::Bits(folded & limpid_ir::low_mask(values.ty(value).bits()));
     }
 }

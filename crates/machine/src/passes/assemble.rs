@@ -77,7 +77,9 @@ pub fn assemble(
         sites: Vec::with_capacity(function.layout.len()),
         starts: IndexVec::filled(function.blocks.len(), 0),
     };
-    assembler.encoder.text.bytes.reserve(2 * function.instructions.len());
+    assembler.encoder.text.bytes.reserve(3 * function.instructions.len());
+    assembler.encoder.text.relocations.reserve(function.instructions.len() / 8);
+    assembler.encoder.unwind.reserve(32);
     addresses.instructions.reset(function.instructions.len(), 0..0);
     addresses.after_return.clear();
     for (position, &block) in function.layout.iter().enumerate() {
@@ -224,6 +226,7 @@ impl<'a> Assembler<'a> {
         let text = &mut code.text;
         text.bytes.reserve_exact(addresses.size as usize);
         text.relocations.reserve_exact(self.encoder.text.relocations.len());
+        code.unwind.reserve(self.encoder.unwind.len());
         let (mut unwinder, mut previous) = (Unwinder::new(self.function, self.target), None);
         for chunk in &self.chunks {
             let (start, data) = (chunk.address, &function.blocks[chunk.block]);

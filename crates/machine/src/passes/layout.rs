@@ -25,14 +25,15 @@ pub fn lay_out_blocks(function: &mut MachineFunction, flow: &Flow, optimize: boo
         function.layout = blocks;
         return;
     }
-    let blocks: Vec<_> = flow.loops.order.iter().copied().filter(has_code).collect();
+    let mut blocks = flow.loops.order.clone();
+    blocks.retain(has_code);
     blocks.iter().for_each(|&block| settle_weights(function, flow, block));
     let (next, has_previous) = form_chains(function, flow, &blocks);
     let chain = |head: MachineBlock| std::iter::successors(Some(head), |&block| next[block]);
     let is_cold = |head: MachineBlock| chain(head).all(|block| flow.frequency[block] < COLD);
-    let (cold, hot): (Vec<_>, Vec<_>) =
-        blocks.iter().filter(|&&block| !has_previous[block]).partition(|&&head| is_cold(head));
-    function.layout.extend(hot.into_iter().chain(cold).flat_map(chain));
+    blocks.retain(|&block| !has_previous[block]);
+    function.layout.extend(blocks.extract_if(.., |&mut head| !is_cold(head)).flat_map(chain));
+    function.layout.extend(blocks.into_iter().flat_map(chain));
     align_loops(function, flow);
 }
 
@@ -95,7 +96,8 @@ fn form_chains(
             }
         }
     }
-    edges.sort_by(|left, right| right.0.total_cmp(&left.0));
+    // Frequencies are never negative, so their bits order them.
+    edges.sort_by_key(|edge| std::cmp::Reverse(edge.0.to_bits()));
     let mut next = IndexVec::filled(function.blocks.len(), None);
     let mut has_previous = IndexVec::filled(function.blocks.len(), false);
     // For the first and last block of each chain, the block at its other end.

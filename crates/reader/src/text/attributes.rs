@@ -19,7 +19,11 @@ pub(super) struct WrittenList {
 impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
     #[inline]
     pub(super) fn parameter_attributes(&mut self) -> Result<WrittenAttributes> {
-        let mut written = WrittenAttributes::default();
+        let (mut written, offset) = (WrittenAttributes::default(), self.text.offset());
+        // clang gives this to nearly every argument.
+        if self.text.eat_keyword(b"noundef") {
+            written.add(b"noundef", AttributeOperand::None, offset)?;
+        }
         while matches!(self.text.peek(), b'a'..=b'z' | b'"') && self.parameter_attribute(&mut written)? {}
         Ok(written)
     }

@@ -9,6 +9,9 @@ use limpid_ir::{Error, Result, SourceOffset, print};
 
 use super::excerpt;
 
+/// One in each byte of a word.
+const ONES: u64 = u64::MAX / 0xff;
+
 const NAME: u8 = 1;
 /// Starts white space, or may start a comment.
 const BLANK: u8 = 2;
@@ -30,6 +33,11 @@ static CLASSES: [u8; 256] = {
 #[inline(always)]
 pub(super) fn is_name_byte(byte: u8) -> bool {
     CLASSES[usize::from(byte)] == NAME
+}
+
+#[inline(always)]
+fn is_blank(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == BLANK
 }
 
 /// What follows a sigil.
@@ -102,13 +110,12 @@ impl<'a> Cursor<'a> {
     /// Moves past `length` bytes and the blanks after them.
     #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        let mut position = self.position + length;
-        let mut next = self.input.get(position).copied().unwrap_or(0);
-        if next == b' ' {
-            position += 1;
-            next = self.input.get(position).copied().unwrap_or(0);
+        self.position += length;
+        match self.window() {
+            Some(&[first, _]) if !is_blank(first) => {}
+            Some(&[b' ', second]) if !is_blank(second) => self.position += 1,
+            _ => self.position = skip_blanks(self.input, self.position),
         }
-        self.position = if CLASSES[usize::from(next)] == BLANK { skip_blanks(self.input, position) } else { position };
     }
 
     #[inline(always)]
@@ -125,10 +132,57 @@ impl<'a> Cursor<'a> {
         if self.eat(punctuation) { Ok(()) } else { Err(self.expected_bytes(&[punctuation])) }
     }
 
+    /// The same as [`Cursor::expect`], for punctuation that LLVM follows with one space.
+    #[inline(always)]
+    pub fn expect_spaced(&mut self, punctuation: u8) -> Result<()> {
+        match self.window() {
+            Some(&[first, b' ', next]) if first == punctuation && !is_blank(next) => self.position += 2,
+            _ => return self.expect(punctuation),
+        }
+        Ok(())
+    }
+
+    /// Takes the blanks here, which as a rule are the end of a line and the indentation of the next.
+    #[inline(always)]
+    pub fn end_line(&mut self) {
+        self.position += match self.window() {
+            Some(&[b'\n', b' ', b' ', next]) if !is_blank(next) => 3,
+            Some(&[b'\n', next, ..]) if !is_blank(next) => 1,
+            _ => skip_blanks(self.input, self.position) - self.position,
+        }
+    }
+
+    #[inline(always)]
+    pub fn window<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        // Inputs are smaller than this, and saying so spares a test for overflow.
+        let start = self.position as u32 as usize;
+        self.input.get(start..start + N)?.first_chunk()
+    }
+
+    /// Takes `prefix` and a short number, or nothing. Like [`Cursor::eat_bytes`], it leaves the blanks after them.
+    #[inline(always)]
+    pub fn eat_numbered<const N: usize>(&mut self, prefix: &[u8; N]) -> Option<u32> {
+        let mut ahead = *self;
+        let (number, length) = if ahead.eat_bytes(prefix) { ahead.peek_short_number()? } else { return None };
+        self.position = ahead.position + length;
+        Some(number)
+    }
+
+    /// Takes the start of a definition, such as `%12 = `, if it is written as LLVM writes it.
+    #[inline(always)]
+    pub fn eat_usual_definition(&mut self, sigil: &[u8; 1]) -> Option<u32> {
+        let mut ahead = *self;
+        let number = ahead.eat_numbered(sigil)?;
+        matches!(ahead.window()?, &[b' ', b'=', b' ', next] if !is_blank(next)).then(|| {
+            self.position = ahead.position + 3;
+            number
+        })
+    }
+
     /// The length is a constant so that this compiles to a few comparisons of words.
     #[inline(always)]
     fn sees_bytes<const N: usize>(&self, bytes: &[u8; N]) -> bool {
-        self.input.get(self.position..self.position + N).and_then(<[u8]>::first_chunk) == Some(bytes)
+        self.window() == Some(bytes)
     }
 
     /// Takes exactly these bytes and nothing after them. For fast paths, which must finish the token themselves.
@@ -163,8 +217,24 @@ impl<'a> Cursor<'a> {
     /// The run of name bytes here, which may be empty.
     #[inline(always)]
     pub fn peek_word(&self) -> &'a [u8] {
+        // Most words are a few letters, which are counted without a branch for each.
+        if let Some(window) = self.window()
+            && let length @ ..8 = leading_letters(u64::from_le_bytes(*window))
+            && !is_name_byte(window[length])
+        {
+            return &window[..length];
+        }
+        self.peek_long_word()
+    }
+
+    #[inline(never)]
+    fn peek_long_word(self) -> &'a [u8] {
         let rest = self.rest();
-        &rest[..rest.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(rest.len())]
+        // A mangled name has hundreds of bytes.
+        let is_all_name =
+            |chunk: &&[u8; 8]| chunk.iter().fold(NAME, |all, &byte| all & CLASSES[usize::from(byte)]) != 0;
+        let start = 8 * rest.as_chunks().0.iter().take_while(is_all_name).count();
+        &rest[..start + rest[start..].iter().take_while(|&&byte| is_name_byte(byte)).count()]
     }
 
     #[inline(always)]
@@ -200,6 +270,12 @@ impl<'a> Cursor<'a> {
     /// After an item of a list: takes either a comma, and says that more follow, or the bracket `close`.
     #[inline(always)]
     pub fn has_more(&mut self, close: u8) -> Result<bool> {
+        if let Some(&[b',', b' ', next]) = self.window()
+            && !is_blank(next)
+        {
+            self.position += 2;
+            return Ok(true);
+        }
         let next = self.peek();
         if next != b',' && next != close {
             return Err(self.expected_comma_or(close));
@@ -211,9 +287,7 @@ impl<'a> Cursor<'a> {
     /// The value and length of a number of one to seven digits, found without a branch for each digit.
     #[inline(always)]
     pub fn peek_short_number(&self) -> Option<(u32, usize)> {
-        const ONES: u64 = u64::MAX / 0xff;
-        let window = self.input.get(self.position..self.position + 8)?.first_chunk()?;
-        let digits = u64::from_le_bytes(*window) ^ (ONES * u64::from(b'0'));
+        let digits = u64::from_le_bytes(*self.window()?) ^ (ONES * u64::from(b'0'));
         // The top bit of each byte that is above nine. A carry only reaches bytes after the first such.
         let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES * 0x80);
         let length = others.trailing_zeros() as usize / 8;
@@ -269,6 +343,19 @@ impl<'a> Cursor<'a> {
         Ok(&rest[..length])
     }
 
+    /// Appends what a string stands for. One search serves for a string without escapes.
+    #[inline]
+    pub fn append_string(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
+        if let [b'"', rest @ ..] = self.rest()
+            && let Some(length) = memchr::memchr2(b'"', b'\\', rest).filter(|&length| rest[length] == b'"')
+        {
+            bytes.extend_from_slice(&rest[..length]);
+            self.advance(length + 2);
+            return Ok(());
+        }
+        self.raw_string().map(|raw| append_unescaped(bytes, raw))
+    }
+
     pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
         self.raw_string().map(unescaped)
     }
@@ -320,6 +407,15 @@ impl<'a> Cursor<'a> {
     fn expected_comma_or(self, close: u8) -> Error {
         self.expected(&format!("',' or '{}'", char::from(close)))
     }
+}
+
+/// How many of the bytes of a word, lowest first, are letters.
+#[inline(always)]
+fn leading_letters(word: u64) -> usize {
+    let ordinals = (word | (ONES * 0x20)) ^ (ONES * 0x60);
+    // The top bit of each byte that is zero, or above 26. A carry only reaches bytes after the first such.
+    let others = ordinals.wrapping_sub(ONES) | ordinals.wrapping_add(ONES * (0x80 - 27)) | ordinals;
+    (others & (ONES * 0x80)).trailing_zeros() as usize / 8
 }
 
 /// The first position from `position` on that is not in white space or a comment.
@@ -375,4 +471,19 @@ pub(super) fn append_unescaped(bytes: &mut Vec<u8>, mut raw: &[u8]) {
         raw = &raw[length..];
     }
     bytes.extend_from_slice(raw);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_ends_at_the_first_byte_that_no_name_has() {
+        for (position, byte) in (0..10).flat_map(|position| (0..=u8::MAX).map(move |byte| (position, byte))) {
+            let mut input = *b"aZzAmnopqr";
+            input[position] = byte;
+            let length = if is_name_byte(byte) { input.len() } else { position };
+            assert_eq!(Cursor { input: &input, position: 0 }.peek_word(), &input[..length]);
+        }
+    }
 }

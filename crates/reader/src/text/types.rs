@@ -64,6 +64,14 @@ impl<'a, S: Scope<'a>> Parser<'a, '_, S> {
     /// Any type. A function type is given as its result and its prototype.
     #[inline]
     pub(super) fn type_or_function(&mut self) -> Result<(Type, Option<Prototype>)> {
+        if self.text.eat_bytes(b"void @") {
+            self.text.position -= 1;
+            return Ok((Type::VOID, None));
+        }
+        self.common_type().map_or_else(|| self.any_type_or_function(), |ty| Ok((ty, None)))
+    }
+
+    fn any_type_or_function(&mut self) -> Result<(Type, Option<Prototype>)> {
         let start = self.text.offset();
         let is_opaque_pointer = self.text.peek() == b'p';
         let (mut ty, mut prototype) = (self.base_type()?, None);

@@ -112,6 +112,7 @@ impl Form {
         operand.emit(encoder, register, self.immediate.0);
         match self.immediate {
             (0, _) => {}
+            (1, value) => encoder.text.bytes.push(value as u8),
             (size, value) => encoder.text.bytes.extend_from_slice(&value.to_le_bytes()[..size.into()]),
         }
     }

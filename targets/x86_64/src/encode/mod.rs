@@ -119,8 +119,13 @@ pub fn branch(branch: Branch, bytes: &mut Vec<u8>) -> bool {
         }
         let size = if branch.is_long { 4 } else { 1 };
         let displacement = branch.distance - (bytes.len() + size - start) as i64;
-        bytes.extend_from_slice(&displacement.to_le_bytes()[..size]);
-        if branch.is_long { i32::try_from(displacement).is_ok() } else { i8::try_from(displacement).is_ok() }
+        if branch.is_long {
+            bytes.extend((displacement as i32).to_le_bytes());
+            i32::try_from(displacement).is_ok()
+        } else {
+            bytes.push(displacement as u8);
+            i8::try_from(displacement).is_ok()
+        }
     };
     match branch.test.map(|(_, operands)| Condition(operands[0].immediate() as u8 ^ u8::from(branch.is_inverted))) {
         Some(Condition::NOT_EQUAL_OR_PARITY) => {

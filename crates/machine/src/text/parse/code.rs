@@ -8,7 +8,7 @@ use crate::debug::Record;
 use crate::text::settings;
 use crate::{
     Bank, FrameObjectKind, IndexExtension, InstructionId, Literal, MCRegister, MachineInstruction, Opcode, Operand,
-    RegisterClass, Role, Successor, Symbol, generic,
+    RegisterClass, Role, Successor, Symbol,
 };
 
 impl Parser<'_> {
@@ -66,7 +66,7 @@ impl Parser<'_> {
             operands = self.list("=", |parser| parser.operand(Role::Def))?;
             self.expect("=")?;
         }
-        let mut rows = generic::OPCODES.iter().chain(self.function.description.opcodes);
+        let mut rows = self.function.description.opcodes.iter();
         let (opcode, size) = self.require("an opcode", |word| {
             let (name, size) = word.split_once('.').unwrap_or((word, "0"));
             Some((Opcode(rows.position(|row| row.name == name)? as u16), size.parse().ok()?))

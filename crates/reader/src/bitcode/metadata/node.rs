@@ -40,19 +40,18 @@ impl MetadataReader<'_> {
     #[inline]
     pub(super) fn node(&mut self, record: &Record) -> Result<Header> {
         let (start, flags) = (self.shard.fields.len(), record.operands.first().copied().unwrap_or(0));
-        let mut header = Header { is_distinct: flags & 1 != 0, offset: record.offset, ..Header::default() };
-        header.kind = match record.code {
+        let mut is_distinct = flags & 1 != 0;
+        let kind = match record.code {
             LOCATION => {
                 let location = self.location(record).ok_or_else(|| record.error("the location is invalid"))?;
-                let contents = List::append(&mut self.shard.locations, [location]);
-                return Ok(Header { kind: NodeKind::Location, contents, ..header });
+                return Ok(Header::of_location(location).written(record.offset, is_distinct));
             }
             TUPLE | DISTINCT_TUPLE => {
                 for &operand in &record.operands {
                     let item = self.reference(operand, record)?;
                     self.shard.fields.push((Key::Item, item));
                 }
-                header.is_distinct = record.code == DISTINCT_TUPLE;
+                is_distinct = record.code == DISTINCT_TUPLE;
                 NodeKind::Tuple
             }
             EXPRESSION if flags >> 1 == 3 => {
@@ -68,7 +67,7 @@ impl MetadataReader<'_> {
                 self.fields(&layout, flags, record).map(|()| layout.kind)?
             }
         };
-        Ok(Header { contents: List::since(start, &self.shard.fields), ..header })
+        Ok(Header::of_fields(kind, &self.shard, start).written(record.offset, is_distinct))
     }
 
     fn location(&mut self, record: &Record) -> Option<Location> {

@@ -101,7 +101,7 @@ impl BodyParser<'_, '_> {
     fn operand_pair(&mut self) -> Result<(Type, Value, Value)> {
         let ty = self.ty()?;
         let left = self.value(ty)?;
-        self.text.expect(b',')?;
+        self.text.expect_spaced(b',')?;
         Ok((ty, left, self.value(ty)?))
     }
 
@@ -179,8 +179,13 @@ impl BodyParser<'_, '_> {
     /// An optional `, align N`.
     #[inline]
     fn written_alignment(&mut self) -> Result<Option<Align>> {
-        if self.text.eat_bytes(b", align ") {
-            self.text.advance(0);
+        if let Some([start @ .., digit, b',']) = self.text.window::<10>()
+            && start == b", align "
+            && let bytes @ 1..=8 = digit.wrapping_sub(b'0')
+            && bytes.is_power_of_two()
+        {
+            self.text.position += start.len() + 1;
+            return Ok(Some(Align::of(bytes.into())));
         } else if self.text.eat_operand_comma() {
             self.text.expect_keyword(b"align")?;
         } else {
@@ -355,7 +360,7 @@ impl BodyParser<'_, '_> {
         }
         let condition = self.typed_value()?;
         for _ in 0..2 {
-            self.text.expect(b',')?;
+            self.text.expect_spaced(b',')?;
             self.successor()?;
         }
         Ok((Kind::Branch(condition), Type::VOID))

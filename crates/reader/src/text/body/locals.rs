@@ -66,6 +66,11 @@ impl Locals {
         }
     }
 
+    #[inline(always)]
+    pub fn numbered_value(&self, number: u32) -> Option<Value> {
+        if let Some(&Slot::Value(value)) = self.numbered.get(number as usize) { Some(value) } else { None }
+    }
+
     fn new_numbered_slot(&mut self, number: u32) -> &mut Slot {
         const HEADROOM: usize = 64;
         if number as usize >= self.dense_limit {

@@ -181,7 +181,13 @@ impl<'a> BodyParser<'a, '_> {
 
     fn block(&mut self) -> Result<()> {
         let offset = self.text.offset();
-        let name = if self.sees_label() {
+        let mut ahead = self.text;
+        let name = if let Some(number) = ahead.eat_numbered(b"")
+            && ahead.eat(b':')
+        {
+            self.text = ahead;
+            Some(Name::Number(number))
+        } else if self.sees_label() {
             let is_number = self.text.peek().is_ascii_digit() && self.text.peek_word().iter().all(u8::is_ascii_digit);
             let name = if is_number { Name::Number(self.text.number()?) } else { Name::Text(self.text.text_name()?) };
             self.text.expect(b':')?;
@@ -212,6 +218,7 @@ impl<'a> BodyParser<'a, '_> {
         (self.scope.state.start, self.scope.state.flags) = (offset, InstructionFlags::empty());
         let name = match self.text.peek() {
             b'#' => return self.record().map(|()| false),
+            b'%' if let Some(number) = self.text.eat_usual_definition(b"%") => Some(Name::Number(number)),
             b'%' => {
                 let name = self.text.name()?;
                 self.text.expect(b'=')?;
@@ -281,12 +288,26 @@ impl<'a> BodyParser<'a, '_> {
 
     /// A comma, then a type and a value.
     fn next_typed_value(&mut self) -> Result<Value> {
-        self.text.expect(b',')?;
+        self.text.expect_spaced(b',')?;
         self.typed_value()
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, ty: Type) -> Result<Value> {
+        // Most operands are numbered values that have been defined.
+        let mut ahead = self.text;
+        if let Some(value) = ahead.eat_numbered(b"%").and_then(|number| self.scope.locals.numbered_value(number))
+            && self.values.ty(value) == ty
+        {
+            self.text.position = ahead.position;
+            self.text.advance(0);
+            return Ok(value);
+        }
+        self.any_value(ty)
+    }
+
+    #[inline(never)]
+    fn any_value(&mut self, ty: Type) -> Result<Value> {
         if self.text.peek() != b'%' {
             return self.constant(ty);
         }
@@ -371,8 +392,11 @@ impl<'a> BodyParser<'a, '_> {
     fn attachments(&mut self, first_edge: Option<usize>) -> Result<Option<NodeId>> {
         let mut location = None;
         while self.text.peek() == b',' {
-            if self.text.peek_at(b", !dbg !".len()).is_ascii_digit() && self.text.eat_bytes(b", !dbg !") {
-                location = Some(self.text.node_index()?);
+            if let Some(number) = self.text.eat_numbered(b", !dbg !") {
+                location = Some(NodeId::new(number as usize));
+                if self.text.peek() != b',' {
+                    self.text.end_line();
+                }
             } else if self.text.eat_bytes(b", !tbaa ") {
                 self.text.advance(0);
                 self.access_tag()?;

@@ -33,7 +33,7 @@ impl BodyParser<'_, '_> {
         };
         self.text.expect(b'(')?;
         let mut record = self.record_operands(form, Spelling::Record)?;
-        self.text.expect(b',')?;
+        self.text.expect_spaced(b',')?;
         record.location = Some(self.node()?);
         self.scope.function.records.push(record);
         self.text.expect(b')')
@@ -57,7 +57,7 @@ impl BodyParser<'_, '_> {
 
     #[inline(always)]
     fn next_operand(&mut self, spelling: Spelling) -> Result<()> {
-        self.text.expect(b',')?;
+        self.text.expect_spaced(b',')?;
         if spelling == Spelling::Call { self.text.expect_keyword(b"metadata") } else { Ok(()) }
     }
 

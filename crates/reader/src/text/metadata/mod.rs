@@ -13,7 +13,7 @@ use limpid_ir::metadata::{Header, Key, Location, NodeKind, Shard, StoredField};
 use limpid_ir::{Error, Id, List, Metadata, NodeId, Result, dwarf_names, limits};
 
 use self::schema::{Keys, Syntax};
-use super::cursor::{Cursor, append_unescaped, is_name_byte, unescaped};
+use super::cursor::{Cursor, is_name_byte, unescaped};
 use super::{Parser, Scope, excerpt, too_deep, unsupported};
 use crate::meaning::Attachment;
 
@@ -29,12 +29,6 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn node_number(&mut self) -> Result<NodeId> {
         self.position += 1;
-        self.node_index()
-    }
-
-    /// The `12` of a `!12`.
-    #[inline(always)]
-    pub fn node_index(&mut self) -> Result<NodeId> {
         // The numbers from 2^31 on belong to nodes that are written in line.
         self.number::<i32>().map(|number| NodeId::new(number as usize))
     }
@@ -118,8 +112,8 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         if let StoredField::Node(id) = item {
             return Ok(id);
         }
-        let contents = List::append(&mut shard.fields, [(Key::Item, item)]);
-        Ok(self.metadata.add_inline(Header { kind: NodeKind::Tuple, contents, offset, ..Header::default() }, shard))
+        shard.fields.push((Key::Item, item));
+        Ok(self.metadata.add_inline(Header::of_fields(NodeKind::Tuple, &shard, 0).written(offset, false), shard))
     }
 
     fn inline_node(&mut self) -> Result<NodeId> {
@@ -128,19 +122,15 @@ impl<'a, 'm> NodeReader<'a, 'm> {
             return Err(too_deep(offset));
         }
         self.depth += 1;
-        let (kind, contents) = self.node(&mut shard)?;
+        let header = self.node(&mut shard)?;
         self.depth -= 1;
-        Ok(self.metadata.add_inline(Header { kind, contents, offset, ..Header::default() }, shard))
+        Ok(self.metadata.add_inline(header.written(offset, false), shard))
     }
 
-    /// Reads a node's contents into `shard`.
-    #[inline]
-    fn node(&mut self, shard: &mut Shard) -> Result<(NodeKind, List)> {
-        if let Some(location) = self.usual_location() {
-            shard.locations.push(location);
-            return Ok((NodeKind::Location, List::since(shard.locations.len() - 1, &shard.locations)));
-        }
-        self.any_node(shard)
+    /// Reads a node, and puts its fields in `shard`.
+    #[inline(always)]
+    fn node(&mut self, shard: &mut Shard) -> Result<Header> {
+        self.usual_location().map_or_else(|| self.any_node(shard), |location| Ok(Header::of_location(location)))
     }
 
     /// Reads a location that is written exactly as LLVM prints it, as most nodes of a module are.
@@ -149,20 +139,22 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         let mut text = self.text;
         let node = |number: u32| NodeId::new(number as usize);
         let location = Location {
-            line: short_field(&mut text, b"!DILocation(line: ")?,
-            column: short_field(&mut text, b", column: ").unwrap_or(0).try_into().ok()?,
-            scope: node(short_field(&mut text, b", scope: !")?),
-            inlined_at: short_field(&mut text, b", inlinedAt: !").map(node),
-            atom_group: short_field(&mut text, b", atomGroup: ").unwrap_or(0),
-            atom_rank: short_field(&mut text, b", atomRank: ").unwrap_or(0).try_into().ok()?,
+            line: text.eat_numbered(b"!DILocation(line: ")?,
+            column: text.eat_numbered(b", column: ").unwrap_or(0).try_into().ok()?,
+            scope: node(text.eat_numbered(b", scope: !")?),
+            inlined_at: text.eat_numbered(b", inlinedAt: !").map(node),
+            atom_group: text.eat_numbered(b", atomGroup: ").unwrap_or(0),
+            atom_rank: text.eat_numbered(b", atomRank: ").unwrap_or(0).try_into().ok()?,
         };
-        text.eat(b')').then(|| {
-            self.text = text;
+        text.eat_bytes(b")").then(|| {
+            self.text.position = text.position;
+            self.text.end_line();
             location
         })
     }
 
-    fn any_node(&mut self, shard: &mut Shard) -> Result<(NodeKind, List)> {
+    #[inline(never)]
+    fn any_node(&mut self, shard: &mut Shard) -> Result<Header> {
         let (before, start) = (self.text, shard.fields.len());
         if !self.text.eat_bytes(b"!") {
             return Err(before.expected("a metadata node"));
@@ -185,9 +177,9 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         if kind == NodeKind::Location {
             let location = location_from(&shard.fields[start..]).map_err(|error| error.or_at(before.offset()))?;
             shard.fields.truncate(start);
-            return Ok((kind, List::append(&mut shard.locations, [location])));
+            return Ok(Header::of_location(location));
         }
-        Ok((kind, List::since(start, &shard.fields)))
+        Ok(Header::of_fields(kind, shard, start))
     }
 
     fn items(&mut self, shard: &mut Shard) -> Result<()> {
@@ -216,7 +208,7 @@ impl<'a, 'm> NodeReader<'a, 'm> {
             }
             seen.insert(key);
             self.text.position += word.len();
-            self.text.expect(b':')?;
+            self.text.expect_spaced(b':')?;
             let field = self.field(schema::syntax_of(kind, key), shard)?;
             shard.fields.push((key, field));
             has_more = self.text.has_more(b')')?;
@@ -257,7 +249,7 @@ impl<'a, 'm> NodeReader<'a, 'm> {
 
     fn text_field(&mut self, shard: &mut Shard) -> Result<StoredField> {
         let start = shard.bytes.len();
-        append_unescaped(&mut shard.bytes, self.text.raw_string()?);
+        self.text.append_string(&mut shard.bytes)?;
         Ok(StoredField::Text(List::since(start, &shard.bytes)))
     }
 
@@ -317,15 +309,6 @@ impl<'a, 'm> NodeReader<'a, 'm> {
         }
         Ok(StoredField::Constant(List::since(start, &shard.bytes)))
     }
-}
-
-/// Takes `prefix` and a short number, or nothing.
-#[inline(always)]
-fn short_field<const N: usize>(text: &mut Cursor, prefix: &[u8; N]) -> Option<u32> {
-    let mut ahead = *text;
-    let (number, length) = if ahead.eat_bytes(prefix) { ahead.peek_short_number()? } else { return None };
-    text.position = ahead.position + length;
-    Some(number)
 }
 
 fn boolean(word: &[u8]) -> Option<bool> {

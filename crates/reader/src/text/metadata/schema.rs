@@ -4,26 +4,26 @@ use limpid_ir::metadata::{Key, NodeKind};
 
 /// A set of keys.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Keys(u128);
+pub(super) struct Keys([u64; 2]);
 
 impl Keys {
     const fn of(mut keys: &[Key]) -> Keys {
-        let mut bits = 0;
+        let mut bits = [0; 2];
         while let [key, rest @ ..] = keys {
-            bits |= 1 << *key as u32;
+            bits[*key as usize / 64] |= 1 << (*key as u32 % 64);
             keys = rest;
         }
         Keys(bits)
     }
 
     #[inline]
-    pub fn contains(self, key: Key) -> bool {
-        self.0 >> key as u32 & 1 != 0
+    pub fn contains(&self, key: Key) -> bool {
+        self.0[key as usize / 64] >> (key as u32 % 64) & 1 != 0
     }
 
     #[inline]
     pub fn insert(&mut self, key: Key) {
-        self.0 |= 1 << key as u32;
+        self.0[key as usize / 64] |= 1 << (key as u32 % 64);
     }
 }
 

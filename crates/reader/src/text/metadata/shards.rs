@@ -13,7 +13,9 @@ use rayon::prelude::*;
 use super::NodeReader;
 use crate::text::cursor::Cursor;
 
-const SHARD_BYTES: usize = 256 << 10;
+const SHARD_BYTES: usize = 64 << 10;
+/// A little under what LLVM's nodes take on average.
+const BYTES_PER_NODE: usize = 64;
 /// A node's number is an index, so the numbers may exceed the length of the input only by this much.
 const SPARE_NUMBERS: usize = 1 << 20;
 
@@ -26,20 +28,31 @@ struct Piece {
 }
 
 impl Piece {
+    /// How many fields and bytes the next piece should make room for.
+    fn next_sizes(&self) -> (usize, usize) {
+        (self.shard.fields.len().min(SHARD_BYTES / 8) * 9 / 8, self.shard.bytes.len().min(SHARD_BYTES) * 9 / 8)
+    }
+
     /// Adds the definitions that follow each other at `text` and start before `end`. Returns the position after them.
     fn read(&mut self, text: Cursor, end: usize, metadata: &Metadata) -> Result<usize> {
         let mut reader = NodeReader::new(text, metadata);
+        if self.nodes.is_empty() {
+            let bytes = end.min(text.input.len()).saturating_sub(text.position).min(SHARD_BYTES);
+            self.nodes.reserve(bytes / BYTES_PER_NODE);
+        }
         let highest = text.input.len() + SPARE_NUMBERS;
         while reader.text.position < end && reader.text.sees_node_number() {
             let offset = reader.text.offset();
-            let id = reader.text.node_number()?;
+            let id = match reader.text.eat_usual_definition(b"!") {
+                Some(number) => NodeId::new(number as usize),
+                None => reader.text.node_number().and_then(|id| reader.text.expect(b'=').map(|()| id))?,
+            };
             if id.index() > highest {
                 return Err(Error::at(offset, format!("the number is above the limit of {highest} for this input")));
             }
-            reader.text.expect(b'=')?;
             let is_distinct = reader.text.eat_keyword(b"distinct");
-            let (kind, contents) = reader.node(&mut self.shard)?;
-            self.nodes.push((id, Header { kind, is_distinct, shard: 0, contents, offset }));
+            let header = reader.node(&mut self.shard)?;
+            self.nodes.push((id, header.written(offset, is_distinct)));
         }
         self.constants.append(&mut reader.constants);
         Ok(reader.text.position)
@@ -63,11 +76,15 @@ impl Definitions {
             return Ok(());
         }
         self.has_split = true;
+        metadata.reserve(self.open.nodes.len() + text.rest().len() / BYTES_PER_NODE);
+        let mut sizes = self.open.next_sizes();
         self.flush(metadata)?;
         // Batches keep the lists of headers, which are dropped after each, small and in the cache.
-        for batch in cut(text.input, text.position).chunks(8 * rayon::current_num_threads()) {
+        for batch in cut(text.input, text.position).chunks(16 * (rayon::current_num_threads() - 1) + 1) {
             let read = |range: &Range<usize>| {
-                let mut piece = Piece::default();
+                // Neighbouring pieces hold nodes of the same kinds.
+                let shard = Shard { fields: Vec::with_capacity(sizes.0), bytes: Vec::with_capacity(sizes.1) };
+                let mut piece = Piece { shard, ..Piece::default() };
                 (piece.read(Cursor::new(text.input, range.start), range.end, metadata), piece)
             };
             let pieces: Vec<_> = batch.par_iter().map(read).collect();
@@ -76,7 +93,7 @@ impl Definitions {
                     return Ok(());
                 }
                 text.position = end?;
-                self.open = piece;
+                (sizes, self.open) = (piece.next_sizes(), piece);
                 self.flush(metadata)?;
             }
         }
@@ -87,9 +104,7 @@ impl Definitions {
     pub fn flush(&mut self, metadata: &mut Metadata) -> Result<()> {
         let Piece { shard, nodes, mut constants } = std::mem::take(&mut self.open);
         self.constants.append(&mut constants);
-        metadata
-            .add_shard(shard, &nodes)
-            .map_err(|header| Error::at(header.offset, "this node's number is defined twice"))
+        metadata.add_shard(shard, &nodes).map_err(|offset| Error::at(offset, "this node's number is defined twice"))
     }
 }
 
