@@ -149,6 +149,16 @@ fn what_a_loop_leaves_behind_is_kept_by_stores_after_it() {
     }
 }
 
+#[test]
+fn a_sunk_value_is_shown_only_for_a_variable_with_one_record() {
+    for (target, name) in TARGETS.into_iter().flat_map(|target| [(target, "once"), (target, "twice")]) {
+        let (gaps, listing) = gaps_and_listing(&read("fixtures/sunk.ll"), target.optimized(), name);
+        let is_missing = |address: u32| gaps.iter().any(|gap| gap.contains(&address));
+        assert!(is_missing(0), "{name}: {gaps:?}\n{listing}");
+        assert_eq!(is_missing(address_of(&listing, "probe")), name == "twice", "{name}: {gaps:?}\n{listing}");
+    }
+}
+
 /// Of the first instruction in a listing that mentions `word`.
 fn address_of(listing: &str, word: &str) -> u32 {
     let (address, _) =

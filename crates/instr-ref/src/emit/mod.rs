@@ -25,6 +25,7 @@ pub struct Buffers {
     variables: HashMap<Variable, VariableId>,
     /// Each variable's size in bits, if its type states one.
     sizes: IndexVec<VariableId, Option<u32>>,
+    record_counts: IndexVec<VariableId, u32>,
     /// For each value that has been named, its name and how many recipes lie between it and a record.
     names: IndexVec<Value, Option<(VReg, u8)>>,
     /// Named values that may still need a recipe.
@@ -101,6 +102,8 @@ pub fn emit_records(
     let mut emitter = Emitter { module, function, selection, machine, buffers, position };
     emitter.name_arguments();
     let variables: Vec<Option<VariableId>> = function.records.iter().map(|record| emitter.variable(record)).collect();
+    emitter.buffers.record_counts.reset(emitter.machine.debug.variables.len(), 0);
+    variables.iter().flatten().for_each(|&variable| emitter.buffers.record_counts[variable] += 1);
     let is_settled = emitter.find_homes(&variables);
     // Slots take no code, so a parameter whose first record follows only those has its value in the prologue too.
     let entry = function.instructions(limpid_ir::Block::FIRST);
@@ -153,12 +156,16 @@ impl Emitter<'_> {
 
     /// The optimiser may leave a record ahead of the value that it names, and of assignments that come first.
     fn bind_in_time(&mut self, variable: VariableId, record: &DebugRecord) {
-        let next = self.function.order.get(record.position as usize);
-        let operands = self.function.values[record.operands].iter();
-        match operands.filter_map(|&operand| Some(self.selection.delay(*next?, operand))).max() {
+        let Some(&next) = self.function.order.get(record.position as usize) else { return self.bind(variable, record) };
+        let operands = &self.function.values[record.operands];
+        // A variable's only record cannot be out of order with another.
+        let is_harmless = || {
+            self.buffers.record_counts[variable] == 1 && operands.iter().all(|&each| self.is_settled_at(next, each, 3))
+        };
+        match operands.iter().map(|&operand| self.selection.delay(next, operand)).max() {
             // If that block is in a cycle, the variable would also follow each new instance.
-            Some(Delay::LaterBlock) => self.refer(variable, record.fragment, &[]),
-            Some(Delay::PastEffect) => {
+            Some(Delay::LaterBlock) if !is_harmless() => self.refer(variable, record.fragment, &[]),
+            Some(Delay::PastEffect | Delay::LaterBlock) => {
                 let first = self.machine.debug.steps.len();
                 self.bind(variable, record);
                 for &step in &self.machine.debug.steps[first..] {
@@ -168,6 +175,20 @@ impl Emitter<'_> {
                 }
             }
             _ => self.bind(variable, record),
+        }
+    }
+
+    /// Whether `value` exists at `start`, or is at most `depth` operations on values that do. Those give the same
+    /// wherever the optimiser has sunk them to, and however often they run.
+    fn is_settled_at(&self, start: Value, value: Value, depth: u8) -> bool {
+        let is_settled = |operand: Value| depth > 0 && self.is_settled_at(start, operand, depth - 1);
+        match self.function.values.kind(value) {
+            _ if self.selection.delay(start, value) == Delay::None => true,
+            Kind::Cast(_, source) | Kind::Unary(_, source) => is_settled(source),
+            Kind::Binary(_, left, right) | Kind::Offset { base: left, index: right, .. } => {
+                is_settled(left) && is_settled(right)
+            }
+            _ => false,
         }
     }
 
