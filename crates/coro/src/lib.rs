@@ -28,6 +28,7 @@ mod handles;
 mod import;
 mod objects;
 mod shape;
+mod survey;
 mod symbols;
 
 use hashbrown::HashMap;

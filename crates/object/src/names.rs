@@ -1,13 +1,22 @@
 //! What the linker calls each global.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
-use hashbrown::HashMap;
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use limpid_ir::{GlobalId, IndexVec, Linkage, Module, Result};
 
 use crate::{Format, global_error};
 
-pub struct Names<'a>(IndexVec<GlobalId, Cow<'a, [u8]>>);
+pub struct Names<'a> {
+    spellings: IndexVec<GlobalId, Cow<'a, [u8]>>,
+    /// The globals that own a symbol which is not private.
+    owners: HashTable<GlobalId>,
+    hasher: DefaultHashBuilder,
+    /// Two globals have the same symbol if only one of them starts with `\01`. The one that is defined owns it.
+    namesakes: HashMap<GlobalId, GlobalId>,
+}
 
 /// The symbol for a name in the IR. One that starts with `\01` is spelled out already.
 pub fn mangle(format: Format, name: &[u8], is_private: bool) -> Cow<'_, [u8]> {
@@ -35,27 +44,51 @@ impl<'a> Names<'a> {
             unnamed_count += 1;
             Ok(mangle(format, format!("__unnamed_{unnamed_count}").as_bytes(), is_private).into_owned().into())
         });
-        names.collect::<Result<_>>().map(Names)
+        let mut names = Names {
+            spellings: names.collect::<Result<_>>()?,
+            owners: HashTable::with_capacity(module.globals.len()),
+            hasher: DefaultHashBuilder::default(),
+            namesakes: HashMap::new(),
+        };
+        // Definitions come first, so that they are the owners.
+        for is_defined in [true, false] {
+            let public = module.globals.entries().filter(|(_, global)| global.linkage != Linkage::Private);
+            for (id, _) in public.filter(|(_, global)| global.is_defined() == is_defined) {
+                let Some(owner) = names.claim(id) else { continue };
+                if is_defined {
+                    return Err(global_error(module, id, "has the same symbol as another definition"));
+                }
+                names.namesakes.insert(id, owner);
+            }
+        }
+        Ok(names)
+    }
+
+    /// Makes `global` the owner of its symbol, or else returns the owner.
+    fn claim(&mut self, global: GlobalId) -> Option<GlobalId> {
+        let hash = |&id: &GlobalId| self.hasher.hash_one(&*self.spellings[id]);
+        match self.owners.entry(hash(&global), |&id| self.spellings[id] == self.spellings[global], hash) {
+            Entry::Occupied(owner) => return Some(*owner.get()),
+            Entry::Vacant(place) => _ = place.insert(global),
+        }
+        None
     }
 
     pub fn of(&self, global: GlobalId) -> &[u8] {
-        &self.0[global]
+        &self.spellings[global]
     }
 
     pub fn of_cell(&self, global: GlobalId) -> Vec<u8> {
         [b"DW.ref.", self.of(global)].concat()
     }
 
-    /// The global of each name that is not private. Two have the same if only one of them starts with `\01`, and then
-    /// this has the one that is defined.
-    pub fn index(&self, module: &Module) -> Result<HashMap<&[u8], GlobalId>> {
-        let mut index = HashMap::with_capacity(module.globals.len());
-        for (id, global) in module.globals.entries().filter(|(_, global)| global.linkage != Linkage::Private) {
-            let known = index.entry(self.of(id)).or_insert(id);
-            if *known != id && global.is_defined() && module.globals[std::mem::replace(known, id)].is_defined() {
-                return Err(global_error(module, id, "has the same symbol as another definition"));
-            }
-        }
-        Ok(index)
+    /// The global that owns a symbol, unless that is private.
+    pub fn find(&self, symbol: &[u8]) -> Option<GlobalId> {
+        self.owners.find(self.hasher.hash_one(symbol), |&id| self.of(id) == symbol).copied()
+    }
+
+    /// The global whose symbol stands for this one too, which is usually itself.
+    pub fn owner(&self, global: GlobalId) -> GlobalId {
+        self.namesakes.get(&global).copied().unwrap_or(global)
     }
 }

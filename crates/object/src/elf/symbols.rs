@@ -66,7 +66,6 @@ pub struct SymbolTable<'a> {
     names: &'a Names<'a>,
     /// Whether `dso_local` is a promise that this object must keep, because it may become part of a shared library.
     must_bind_locally: bool,
-    named: HashMap<&'a [u8], GlobalId>,
     globals: IndexVec<GlobalId, Option<SymbolId>>,
     sections: IndexVec<SectionId, Option<SymbolId>>,
     externals: HashMap<&'a [u8], SymbolId>,
@@ -85,7 +84,6 @@ impl<'a> SymbolTable<'a> {
             layout,
             names,
             must_bind_locally: options.is_position_independent && module.flag("PIE Level").unwrap_or(0) == 0,
-            named: names.index(module)?,
             globals: IndexVec::filled(module.globals.len(), None),
             sections: IndexVec::filled(layout.sections.len(), None),
             externals: HashMap::new(),
@@ -128,7 +126,7 @@ impl<'a> SymbolTable<'a> {
             _ => Position::Undefined,
         };
         let entry = Entry { binding, visibility, size, ..Entry::local(&symbol.name[..], ty, position) };
-        let Some(&global) = self.named.get(&symbol.name[..]) else {
+        let Some(global) = self.names.find(&symbol.name[..]) else {
             let id = self.entries.push(entry);
             self.externals.insert(&symbol.name, id);
             return Ok(id);
@@ -167,16 +165,12 @@ impl<'a> SymbolTable<'a> {
 
     #[inline]
     fn global(&mut self, id: GlobalId) -> Result<SymbolId> {
+        let id = self.names.owner(id);
         if let Some(symbol) = self.globals[id] {
             return Ok(symbol);
         }
-        let is_private = self.layout.module.globals[id].linkage == Linkage::Private;
-        let symbol = match self.named.get(self.names.of(id)) {
-            Some(&other) if other != id && !is_private => self.global(other)?,
-            _ => self.entries.push(self.entry(id)?),
-        };
-        self.globals[id] = Some(symbol);
-        Ok(symbol)
+        let symbol = self.entries.push(self.entry(id)?);
+        Ok(*self.globals[id].insert(symbol))
     }
 
     fn entry(&self, id: GlobalId) -> Result<Entry<'a>> {
@@ -218,7 +212,7 @@ impl<'a> SymbolTable<'a> {
     }
 
     fn external(&mut self, name: &'a str) -> Result<SymbolId> {
-        if let Some(&global) = self.named.get(name.as_bytes()) {
+        if let Some(global) = self.names.find(name.as_bytes()) {
             return self.global(global);
         }
         let entry =
@@ -251,7 +245,7 @@ impl<'a> SymbolTable<'a> {
             Group::Comdat(comdat) => &*self.layout.module.comdats[comdat].name,
         };
         let name = name.strip_prefix(&[1]).unwrap_or(name);
-        let namesake = self.named.get(name).and_then(|&global| self.globals[global]);
+        let namesake = self.names.find(name).and_then(|global| self.globals[global]);
         namesake.unwrap_or_else(|| self.entries.push(Entry::local(name, elf::STT_NOTYPE, Position::Signature(group))))
     }
 

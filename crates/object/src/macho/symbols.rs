@@ -62,7 +62,6 @@ pub struct SymbolTable<'a> {
     sections: &'a Sections,
     names: &'a Names<'a>,
     entries: IndexVec<SymbolId, Entry<'a>>,
-    named: HashMap<&'a [u8], GlobalId>,
     globals: IndexVec<GlobalId, Option<SymbolId>>,
     externals: HashMap<Vec<u8>, SymbolId>,
     /// The symbol at the start of each chunk, with its offset. The linker cuts some sections by itself.
@@ -77,7 +76,6 @@ impl<'a> SymbolTable<'a> {
             sections,
             names,
             entries: IndexVec::default(),
-            named: names.index(module)?,
             globals: IndexVec::filled(module.globals.len(), None),
             externals: HashMap::new(),
             atoms: IndexVec::default(),
@@ -140,16 +138,12 @@ impl<'a> SymbolTable<'a> {
     }
 
     fn global(&mut self, id: GlobalId) -> Result<SymbolId> {
+        let id = self.names.owner(id);
         if let Some(symbol) = self.globals[id] {
             return Ok(symbol);
         }
-        let is_private = self.layout.module.globals[id].linkage == Linkage::Private;
-        let symbol = match self.named.get(self.names.of(id)) {
-            Some(&other) if other != id && !is_private => self.global(other)?,
-            _ => self.entries.push(self.entry(id)?),
-        };
-        self.globals[id] = Some(symbol);
-        Ok(symbol)
+        let symbol = self.entries.push(self.entry(id)?);
+        Ok(*self.globals[id].insert(symbol))
     }
 
     fn entry(&self, id: GlobalId) -> Result<Entry<'a>> {
@@ -198,7 +192,7 @@ impl<'a> SymbolTable<'a> {
 
     /// The symbol of this name, which need not be in the module.
     pub fn external(&mut self, name: &[u8]) -> Result<SymbolId> {
-        if let Some(&global) = self.named.get(name) {
+        if let Some(global) = self.names.find(name) {
             return self.global(global);
         }
         Ok(*self.externals.entry_ref(name).or_insert_with(|| self.entries.push(Entry::new(name.to_vec(), None))))
