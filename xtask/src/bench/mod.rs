@@ -6,6 +6,7 @@ mod plugin;
 mod report;
 mod stepping;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -22,8 +23,8 @@ use crate::timing::{alternate, median, time, time_with_memory};
 use crate::toolchain::{Addresses, Encoding, Level, Target};
 use crate::workspace::{Scratch, stem, subfolder};
 
-/// A compilation that takes less than this many seconds is timed again, for a median.
-const BRIEF_SECONDS: f64 = 2.0;
+/// A module is compiled again, for a median, until its compilations have taken this many seconds.
+const ENOUGH_SECONDS: f64 = 3.0;
 const REPEATS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -194,29 +195,40 @@ impl Contest<'_> {
         Ok(())
     }
 
-    /// Compiles every module, and returns the time that `select` picks.
-    fn compile_all(&self, side: &Side, threads: u32, select: fn(crate::timing::Times) -> f64) -> Result<f64> {
-        let settings = Settings { threads, ..self.settings };
-        let compile = |module: &PathBuf| time(&mut side.backend.command(settings, module, &side.object_for(module)));
-        self.modules.iter().map(|module| compile(module).map(select)).sum()
+    /// Both sides take turns on a module, so that a machine's changing load bears on them alike. Returns each one's
+    /// processor time and peak memory.
+    fn compile_module(&self, module: &Path) -> Result<[(f64, f64); 2]> {
+        let (mut samples, mut peaks) = ([Vec::new(), Vec::new()], [0.0; 2]);
+        for _ in 0..REPEATS {
+            for ((side, samples), peak) in self.sides.iter().zip(&mut samples).zip(&mut peaks) {
+                if samples.iter().sum::<f64>() >= ENOUGH_SECONDS {
+                    continue;
+                }
+                // Some file systems write out a file at once if it replaces another, so each run has a new one.
+                let object = side.object_for(module);
+                _ = fs::remove_file(&object);
+                let mut command = side.backend.command(self.settings, module, &object);
+                if samples.is_empty() {
+                    let (times, memory) = time_with_memory(&command)?;
+                    side.backend.remember(self.settings, module, &object)?;
+                    samples.push(times.processor);
+                    *peak = memory;
+                } else {
+                    samples.push(time(&mut command)?.processor);
+                }
+            }
+        }
+        let seconds = samples.map(median);
+        Ok([0, 1].map(|side| (seconds[side], peaks[side])))
     }
 
     fn compile(&mut self) -> Result<Vec<Entry>> {
-        let costs = self.both(|side| {
-            let (mut seconds, mut peak) = (0.0, 0.0_f64);
-            for module in &self.modules {
-                let object = side.object_for(module);
-                let (times, memory) = time_with_memory(&side.backend.command(self.settings, module, &object))?;
-                side.backend.remember(self.settings, module, &object)?;
-                seconds += times.processor;
-                peak = peak.max(memory);
+        let mut costs = [(0.0, 0.0_f64); 2];
+        for module in &self.modules {
+            for (total, (seconds, peak)) in costs.iter_mut().zip(self.compile_module(module)?) {
+                *total = (total.0 + seconds, total.1.max(peak));
             }
-            if seconds < BRIEF_SECONDS {
-                let samples = (0..REPEATS).map(|_| self.compile_all(side, 1, |times| times.processor));
-                seconds = median(samples.collect::<Result<_>>()?);
-            }
-            Ok((seconds, peak))
-        })?;
+        }
         for side in &mut self.sides {
             side.objects = self.modules.iter().map(|module| side.object_for(module)).collect();
         }
@@ -237,7 +249,12 @@ impl Contest<'_> {
         if !self.program.is_one_module || !side.backend.has_threads() {
             return Ok(Vec::new());
         }
-        let on = |threads| move || self.compile_all(side, threads, |times| times.wall);
+        let on = |threads| {
+            let settings = Settings { threads, ..self.settings };
+            let compile =
+                move |module: &PathBuf| time(&mut side.backend.command(settings, module, &side.object_for(module)));
+            move || self.modules.iter().map(|module| Ok(compile(module)?.wall)).sum()
+        };
         let paired = alternate(self.pairs.min(REPEATS as u32), on(1), on(2))?;
         let figure = Figure::speedup("wall seconds, two threads / one");
         Ok(vec![figure.compared_as([paired.second, paired.first], paired.ratio)])
@@ -297,7 +314,7 @@ impl Contest<'_> {
         let stepping = self.both(|side| {
             let stepping =
                 Walk::take(&plugin, target, &side.executable(), &argument, Rows::Statements)?.beside(&source);
-            std::fs::write(side.folder.join("steps.txt"), stepping.listing())?;
+            fs::write(side.folder.join("steps.txt"), stepping.listing())?;
             Ok(stepping)
         })?;
         let values = |select: fn(&stepping::Stepping) -> usize| stepping.each_ref().map(|side| select(side) as f64);
