@@ -14,6 +14,7 @@
 
 mod assignments;
 mod bindings;
+mod bound;
 mod causes;
 mod checker;
 mod emit;

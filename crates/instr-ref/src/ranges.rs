@@ -20,6 +20,7 @@ use limpid_machine::{
 };
 
 use crate::bindings::{Binding, Bindings, Key, decode};
+use crate::bound::Bound;
 use crate::facts::{Facts, Known};
 use crate::keep::Loss;
 use crate::resolve::{Recipes, Resolver};
@@ -135,7 +136,7 @@ pub struct Buffers {
     recipes: Recipes,
     facts: Facts,
     watches: Watches,
-    bound: IndexVec<Key, Option<Binding>>,
+    bound: Bound,
     sleeping: BinaryHeap<Reverse<(u32, VariableId)>>,
     last_registers: IndexVec<VReg, MCRegister>,
     consulted: Vec<(VReg, Option<Place>)>,
@@ -271,7 +272,7 @@ impl Tracker<'_> {
         watches.due.clear();
         watches.moved.clear();
         watches.places.reset(function.values.len(), None);
-        bound.reset(self.bindings.keys.len(), None);
+        bound.reset(self.bindings.keys.len());
         sleeping.clear();
         last_registers.reset(function.values.len(), MCRegister::NONE);
         let mut previous = Map::EMPTY;
@@ -296,7 +297,7 @@ impl Tracker<'_> {
         let Buffers { watches, bound, facts, .. } = &mut *self.buffers;
         facts.enter(block, &mut self.known, |value| watches.moved(value));
         self.bindings.maps.for_each_difference(previous, self.bindings.entries[block], |key, _, binding| {
-            bound[Key::new(key as usize)] = decode(binding);
+            bound.set(Key::new(key as usize), decode(binding));
             watches.mark(self.bindings.keys[Key::new(key as usize)].0);
         });
         let entry = self.contents.entry(block);
@@ -323,8 +324,8 @@ impl Tracker<'_> {
         let Some(update) = self.bindings.updates[record] else {
             return facts.pass_record(self.inputs.function, record, &mut self.known, |value| watches.moved(value));
         };
-        self.bindings.overlaps[update.key].iter().for_each(|&other| bound[other] = None);
-        bound[update.key] = update.binding;
+        self.bindings.overlaps[update.key].iter().for_each(|&other| bound.set(other, None));
+        bound.set(update.key, update.binding);
         watches.mark(self.bindings.keys[update.key].0);
     }
 
@@ -423,8 +424,8 @@ impl Tracker<'_> {
         if let Some(scope) = tracked.scope.filter(|_| self.buffers.notes_losses) {
             self.buffers.losses.push(Loss { variable, scope, address, value: None });
         }
-        for key in self.bindings.keys_of[variable].range().map(Key::new) {
-            let Some(binding) = self.buffers.bound[key] else { continue };
+        let mut keys = self.bindings.keys_of[variable].range();
+        while let Some((key, binding)) = self.buffers.bound.take_first(&mut keys) {
             is_bound = true;
             let (mut resolver, bindings) = self.resolver(None, shuns_entry_values);
             let resolved = resolver.resolve(bindings.expression(binding), prefers_entry_values);

@@ -78,6 +78,26 @@ impl Maps {
             (node, shift) = (child as usize, shift - FAN_OUT_BITS);
         }
         self.nodes[node][key as usize % FAN_OUT] = value;
+        if value == 0 && self.root_shift > 0 && self.is_empty(node) {
+            self.prune(map.0 as usize, self.root_shift, key);
+        }
+    }
+
+    #[inline]
+    fn is_empty(&self, node: usize) -> bool {
+        self.nodes[node].iter().fold(0, |any, word| any | word) == 0
+    }
+
+    /// Unlinks the empty nodes on the way to `key`, which every later merge would otherwise walk through.
+    fn prune(&mut self, node: usize, shift: u32, key: u32) {
+        let branch = (key >> shift) as usize % FAN_OUT;
+        let child = self.nodes[node][branch] as usize;
+        if shift > FAN_OUT_BITS {
+            self.prune(child, shift - FAN_OUT_BITS, key);
+        }
+        if self.is_empty(child) {
+            self.nodes[node][branch] = 0;
+        }
     }
 
     #[inline]
@@ -141,7 +161,10 @@ impl Maps {
             is_left &= merged[branch] == left_node[branch];
             is_right &= merged[branch] == right_node[branch];
         }
-        if is_left || is_right {
+        if is_left && is_right {
+            // Each round of a data flow builds equal trees anew. Going back to the older lets them share again.
+            return left.min(right);
+        } else if is_left || is_right {
             return if is_left { left } else { right };
         } else if merged.iter().fold(0, |any, word| any | word) == 0 {
             return 0;
@@ -153,17 +176,21 @@ impl Maps {
     /// Calls `visit` with the key and both values wherever the maps differ, in order of keys.
     #[inline]
     pub fn for_each_difference(&self, left: Map, right: Map, mut visit: impl FnMut(u32, u32, u32)) {
-        if left != right {
-            self.find_difference(left.0, right.0, self.root_shift, 0, &mut |key, left, right| {
-                visit(key, left, right);
-                false
-            });
-        }
+        self.any_difference(left, right, |key, left, right| {
+            visit(key, left, right);
+            false
+        });
+    }
+
+    /// The same, until `stops` returns true.
+    #[inline]
+    pub fn any_difference(&self, left: Map, right: Map, mut stops: impl FnMut(u32, u32, u32) -> bool) -> bool {
+        left != right && self.find_difference(left.0, right.0, self.root_shift, 0, &mut stops)
     }
 
     #[inline]
     pub fn are_equal(&self, left: Map, right: Map) -> bool {
-        left == right || !self.find_difference(left.0, right.0, self.root_shift, 0, &mut |_, _, _| true)
+        !self.any_difference(left, right, |_, _, _| true)
     }
 
     fn find_difference(
@@ -291,5 +318,29 @@ mod tests {
                 assert!((0..keys).all(|key| maps.get(map, key as u32) == model[key]));
             }
         }
+    }
+
+    fn filled(maps: &mut Maps, keys: std::ops::Range<u32>) -> Map {
+        let mut map = Map::EMPTY;
+        keys.for_each(|key| maps.set(&mut map, key, 1));
+        maps.freeze();
+        map
+    }
+
+    #[test]
+    fn equal_maps_merge_into_the_older() {
+        let mut maps = Maps::default();
+        maps.reset(5000);
+        let (older, newer) = (filled(&mut maps, 0..5000), filled(&mut maps, 0..5000));
+        assert_eq!(maps.merge(newer, older, Unmatched::Drop, |_, _, _| 0), older);
+    }
+
+    #[test]
+    fn a_map_keeps_no_empty_branch() {
+        let mut maps = Maps::default();
+        maps.reset(5000);
+        let mut map = filled(&mut maps, 0..5000);
+        (0..5000).for_each(|key| maps.set(&mut map, key, 0));
+        assert!(maps.is_empty(map.0 as usize));
     }
 }

@@ -18,6 +18,7 @@ mod edges;
 mod finish;
 mod liveness;
 mod moves;
+mod occupancy;
 mod operands;
 mod plan;
 mod walk;

@@ -12,57 +12,12 @@ use limpid_machine::{Flow, MCRegister, MachineBlock, MachineFunction, RegisterCl
 use smallvec::SmallVec;
 
 use crate::liveness::{Liveness, Point, Span};
+use crate::occupancy::Occupancy;
 
 /// A preserved register is taken into use only for values that are worth saving and restoring it.
 const SAVE_COST: f32 = 0.3;
 /// Making a constant costs less than loading a value.
 const CONSTANT_DISCOUNT: f32 = 0.6;
-
-const CHUNK: usize = 64;
-
-/// The registers that are planned at each point.
-#[derive(Default)]
-pub struct Occupancy {
-    points: Vec<RegisterSet>,
-    /// The union of each chunk of points.
-    chunks: Vec<RegisterSet>,
-}
-
-impl Occupancy {
-    fn reset(&mut self, point_count: usize) {
-        self.points.clear();
-        self.points.resize(point_count, RegisterSet::EMPTY);
-        self.chunks.clear();
-        self.chunks.resize(point_count.div_ceil(CHUNK), RegisterSet::EMPTY);
-    }
-
-    /// The registers that are planned anywhere in `span`. It may stop looking once they include all of `wanted`.
-    #[inline]
-    pub fn during(&self, span: Span, wanted: RegisterSet) -> RegisterSet {
-        let union = |sets: &[RegisterSet]| sets.iter().fold(RegisterSet::EMPTY, |all, &set| all | set);
-        let end = self.points.len().min(span.end as usize);
-        let start = end.min(span.start as usize);
-        let (first_whole, last_whole) = (start.div_ceil(CHUNK), end / CHUNK);
-        if first_whole >= last_whole {
-            return union(&self.points[start..end]);
-        }
-        let mut busy = union(&self.points[start..first_whole * CHUNK]) | union(&self.points[last_whole * CHUNK..end]);
-        for chunks in self.chunks[first_whole..last_whole].chunks(CHUNK) {
-            if (wanted - busy).is_empty() {
-                break;
-            }
-            busy |= union(chunks);
-        }
-        busy
-    }
-
-    #[inline]
-    fn fill(&mut self, span: Span, registers: RegisterSet) {
-        let (start, end) = (span.start as usize, span.end as usize);
-        self.points[start..end].iter_mut().for_each(|set| *set |= registers);
-        self.chunks[start / CHUNK..end.div_ceil(CHUNK)].iter_mut().for_each(|set| *set |= registers);
-    }
-}
 
 /// Values that are never alive together, and so can share a register and a spill slot.
 struct Bundle {
@@ -374,7 +329,7 @@ impl<'a> Planner<'a> {
         let class = members.iter().map(|&member| function.values[member].class).max()?;
         let mut free = self.allocatable & class.bank().registers();
         for &span in spans {
-            free -= plan.occupancy.during(span, free);
+            free -= plan.occupancy.during(span);
             if free.is_empty() {
                 return None;
             }

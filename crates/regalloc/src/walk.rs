@@ -352,7 +352,7 @@ impl<'a> Walk<'a> {
         let mut choices = available.prefer(RegisterSet::ALL - self.unopened());
         if self.plan.exists {
             let soon = Span { start: self.point, end: self.point + 8 * POINTS_PER_INSTRUCTION };
-            choices = choices.prefer(RegisterSet::ALL - self.plan.occupancy.during(soon, choices));
+            choices = choices.prefer(RegisterSet::ALL - self.plan.occupancy.during(soon));
         }
         choices.prefer(self.liveness.values[value].hint).prefer(RegisterSet::ALL - self.cached).first()
     }

@@ -2,6 +2,8 @@
 //!
 //! This is SSA construction, with each record as a definition of its variable.
 
+use std::collections::VecDeque;
+
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::Fragment;
 use limpid_ir::graph::Graph;
@@ -16,6 +18,10 @@ use crate::scopes::{Instance, parent_of};
 define_index! {
     pub struct JoinId;
 }
+
+/// A deep nest of loops can need a join for each variable at each level. Past this many for each instruction and record,
+/// paths that disagree lose the variable.
+const JOINS_PER_ITEM: usize = 2;
 
 /// What gives a variable its value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -108,7 +114,8 @@ pub fn find_joins(metadata: &Metadata, function: &Function, graph: &Graph<Block>
     };
     search.maps.reset(sorted.len());
     search.solve();
-    search.connect();
+    let users = search.connect();
+    search.remove_idle_joins(users);
     search.mark_seen(metadata);
     search.found
 }
@@ -122,7 +129,8 @@ impl Search<'_> {
 
     fn solve(&mut self) {
         let (function, graph) = (self.function, self.graph);
-        let mut ids = HashMap::<(Block, Key), JoinId>::new();
+        let most_joins = JOINS_PER_ITEM * (function.order.len() + function.records.len());
+        let mut joined_keys = HashSet::<(Block, Key)>::new();
         let mut joins_of = IndexVec::<Block, SmallVec<[JoinId; 2]>>::filled(function.blocks.len(), SmallVec::new());
         graph.iterate_forwards(|block| {
             let own = Function::records_in(&function.records, function.blocks[block].instructions);
@@ -131,10 +139,11 @@ impl Search<'_> {
             let joined = incoming.reduce(|left, right| {
                 maps.merge(left, right, Unmatched::Drop, |key, left, _| {
                     let key = Key::new(key as usize);
-                    ids.entry((block, key)).or_insert_with(|| {
-                        joins_of[block].push(joins.next_id());
-                        joins.push(Join { block, key, inputs: Vec::new(), is_seen: false })
-                    });
+                    if joins.len() >= most_joins {
+                        return if joined_keys.contains(&(block, key)) { left } else { 0 };
+                    } else if joined_keys.insert((block, key)) {
+                        joins_of[block].push(joins.push(Join { block, key, inputs: Vec::new(), is_seen: false }));
+                    }
                     left
                 })
             });
@@ -167,31 +176,55 @@ impl Search<'_> {
         source
     }
 
-    /// Gives the joins their inputs. One that only an unfinished iteration needed merges nothing.
-    fn connect(&mut self) {
+    /// Gives the joins their inputs, and returns for each join those that it is an input of.
+    fn connect(&mut self) -> IndexVec<JoinId, Vec<JoinId>> {
         self.replacements.reset(self.found.joins.len(), None);
-        let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
-            for id in self.found.joins.ids() {
-                let Join { block, key, .. } = self.found.joins[id];
-                let mut inputs = Vec::new();
-                if self.source(self.entries[block], key) == Some(Source::Join(id)) {
-                    let exits = self.graph.predecessors[block].iter().filter_map(|&from| self.exits[from]);
-                    inputs.extend(exits.filter_map(|exit| self.source(exit, key)));
-                }
-                let mut others = inputs.iter().copied().filter(|&input| input != Source::Join(id));
-                if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
-                    (self.replacements[id], has_changed) = (Some(only), true);
-                    inputs.clear();
-                }
-                self.found.joins[id].inputs = inputs;
+        let mut users = IndexVec::filled(self.found.joins.len(), Vec::new());
+        for id in self.found.joins.ids() {
+            let Join { block, key, .. } = self.found.joins[id];
+            if self.source(self.entries[block], key) != Some(Source::Join(id)) {
+                continue;
             }
+            let exits = self.graph.predecessors[block].iter().filter_map(|&from| self.exits[from]);
+            self.found.joins[id].inputs = exits.filter_map(|exit| self.source(exit, key)).collect();
+            for &input in &self.found.joins[id].inputs {
+                if let Source::Join(input) = input {
+                    users[input].push(id);
+                }
+            }
+        }
+        users
+    }
+
+    /// A join that only an unfinished iteration needed merges nothing, and without it nor may its users.
+    fn remove_idle_joins(&mut self, mut users: IndexVec<JoinId, Vec<JoinId>>) {
+        let (mut pending, mut removed) = (self.found.joins.ids().collect::<VecDeque<_>>(), Vec::new());
+        let mut is_pending = IndexVec::filled(users.len(), true);
+        while let Some(id) = pending.pop_front() {
+            let mut inputs = std::mem::take(&mut self.found.joins[id].inputs);
+            inputs.iter_mut().for_each(|input| *input = self.replaced(*input));
+            let mut others = inputs.iter().copied().filter(|&input| input != Source::Join(id));
+            let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) else {
+                (self.found.joins[id].inputs, is_pending[id]) = (inputs, false);
+                continue;
+            };
+            self.replacements[id] = Some(only);
+            removed.push(id);
+            let mut own = std::mem::take(&mut users[id]);
+            own.retain(|&user| self.replacements[user].is_none());
+            pending.extend(own.iter().filter(|&&user| !std::mem::replace(&mut is_pending[user], true)));
+            if let Source::Join(heir) = only {
+                users[heir].append(&mut own);
+            }
+        }
+        for id in removed.into_iter().rev() {
+            self.replacements[id] = self.replacements[id].map(|source| self.replaced(source));
         }
     }
 
     fn mark_seen(&mut self, metadata: &Metadata) {
         let function = self.function;
-        let mut residents = HashMap::<Instance, Vec<Key>>::new();
+        let mut residents = HashMap::<Instance, Residents>::new();
         let mut is_listed = IndexVec::filled(self.found.examples.len(), false);
         for join in self.found.joins.iter().filter(|join| !join.inputs.is_empty()) {
             let record = &function.records[self.found.examples[join.key]];
@@ -202,12 +235,13 @@ impl Search<'_> {
                 && let Some(scope) = { scopes }.find(|scope| scope.kind() != NodeKind::LexicalBlockFile)
                 && let Some(location) = record.location
             {
-                residents.entry((scope.id, metadata.location(location).inlined_at)).or_default().push(join.key);
+                residents.entry((scope.id, metadata.location(location).inlined_at)).or_default().keys.push(join.key);
             }
         }
         if residents.is_empty() {
             return;
         }
+        residents.values_mut().for_each(|residents| residents.keys.sort_unstable());
         for &block in &self.graph.reverse_postorder {
             let (positions, mut map) = (function.blocks[block].instructions, self.entries[block]);
             let mut records = Function::records_in(&function.records, positions).peekable();
@@ -222,13 +256,33 @@ impl Search<'_> {
                 let scopes = std::iter::successors(innermost, |&scope| parent_of(metadata, scope));
                 // A join's value lasts from a block's start, so a scope's first instruction there decides.
                 for scope in scopes.take_while(|&scope| entered.insert(scope)) {
-                    for &key in residents.get(&scope).into_iter().flatten() {
-                        if let Some(Source::Join(id)) = self.source(map, key) {
-                            self.found.joins[id].is_seen = true;
-                        }
-                    }
+                    residents.get_mut(&scope).into_iter().for_each(|residents| self.see(residents, map));
                 }
             }
         }
     }
+
+    /// Marks the joins that give a scope's variables their values in `map`. It looks only at what has changed since the
+    /// last time, unless that is more.
+    fn see(&mut self, residents: &mut Residents, map: Map) {
+        self.maps.freeze();
+        let (mut changed, before) = (SmallVec::<[Key; 16]>::new(), std::mem::replace(&mut residents.last_seen, map));
+        let is_much = self.maps.any_difference(before, map, |key, _, _| {
+            changed.push(Key::new(key as usize));
+            changed.len() > residents.keys.len()
+        });
+        changed.retain(|key| residents.keys.binary_search(key).is_ok());
+        for &key in if is_much { &residents.keys[..] } else { &changed } {
+            if let Some(Source::Join(id)) = self.source(map, key) {
+                self.found.joins[id].is_seen = true;
+            }
+        }
+    }
+}
+
+/// The keys with joins that belong to one scope.
+#[derive(Default)]
+struct Residents {
+    keys: Vec<Key>,
+    last_seen: Map,
 }
