@@ -159,6 +159,15 @@ fn a_sunk_value_is_shown_only_for_a_variable_with_one_record() {
     }
 }
 
+#[test]
+fn only_a_store_ends_what_is_known_from_memory() {
+    for target in TARGETS {
+        let (gaps, listing) = gaps_and_listing(&read("fixtures/divided.ll"), target.optimized(), "word");
+        let is_missing = |word| gaps.iter().any(|gap| gap.contains(&address_of(&listing, word)));
+        assert!(!is_missing("mul") && is_missing("ret"), "{gaps:?}\n{listing}");
+    }
+}
+
 /// Of the first instruction in a listing that mentions `word`.
 fn address_of(listing: &str, word: &str) -> u32 {
     let (address, _) =

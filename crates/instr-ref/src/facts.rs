@@ -10,11 +10,14 @@ use limpid_ir::graph::Graph;
 use limpid_ir::{Id, IndexVec, List};
 use limpid_machine::debug::MachineRecord;
 use limpid_machine::persistent::{Map, Maps, Unmatched};
-use limpid_machine::{MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, VReg};
+use limpid_machine::{MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, VReg, generic};
 
-/// A sequence may release the frame, which is as good as writing it.
-const MAY_WRITE: OpcodeFlags =
-    OpcodeFlags::STORES.union(OpcodeFlags::CALL).union(OpcodeFlags::SEQUENCE).union(OpcodeFlags::EXIT);
+/// Taking stack space or releasing it is as good as writing it.
+#[inline]
+fn may_write(function: &MachineFunction, instruction: &MachineInstruction) -> bool {
+    function.flags(instruction).intersects(OpcodeFlags::STORES | OpcodeFlags::CALL | OpcodeFlags::EXIT)
+        || matches!(instruction.opcode, generic::PROLOGUE | generic::EPILOGUE)
+}
 
 /// The facts at one point. Each map takes a value to the index of a record or load, plus one.
 #[derive(Clone, Copy, Default)]
@@ -65,7 +68,7 @@ impl Facts {
             }
             records[block].range().for_each(|record| self.pass_record(function, record, &mut known, |_| {}));
             let mut instructions = function.instructions(block);
-            if let Some(last) = instructions.iter().rposition(|each| function.flags(each).intersects(MAY_WRITE)) {
+            if let Some(last) = instructions.iter().rposition(|each| may_write(function, each)) {
                 (known.loads, instructions) = (Map::EMPTY, &instructions[last..]);
             }
             instructions.iter().for_each(|instruction| self.complete(function, instruction, &mut known));
@@ -110,10 +113,16 @@ impl Facts {
         }
     }
 
-    /// Forgets the loads that an instruction with these flags may outdate.
+    /// Forgets the loads that an instruction may outdate.
     #[inline]
-    pub fn begin(&self, flags: OpcodeFlags, known: &mut Known, mut changed: impl FnMut(VReg)) {
-        if flags.intersects(MAY_WRITE) {
+    pub fn begin(
+        &self,
+        function: &MachineFunction,
+        instruction: &MachineInstruction,
+        known: &mut Known,
+        mut changed: impl FnMut(VReg),
+    ) {
+        if may_write(function, instruction) {
             let outdated = std::mem::take(&mut known.loads);
             self.maps.for_each_difference(outdated, Map::EMPTY, |value, _, _| changed(VReg::new(value as usize)));
         }

@@ -341,7 +341,7 @@ impl Tracker<'_> {
             self.flush(range.start);
         }
         let Buffers { watches, facts, .. } = &mut *self.buffers;
-        facts.begin(flags, &mut self.known, |value| watches.moved(value));
+        facts.begin(function, instruction, &mut self.known, |value| watches.moved(value));
         if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::SEQUENCE) || instruction.opcode == generic::TAIL_CALL {
             let watches = &mut self.buffers.watches;
             self.contents.begin(function, instruction, &mut self.state, |value| watches.moved(value));

@@ -270,9 +270,9 @@ opcode_table! {
     LOCAL_EXEC [DEF] [SEQUENCE] => Expanded;
     /// The offset of a thread-local from the thread pointer; likewise the next, which overwrites the link register.
     INITIAL_EXEC [DEF] [SEQUENCE] => Expanded;
-    DESCRIPTOR_CALL [DEF.at(x(0))] [SEQUENCE WRITES_FLAGS] => Expanded;
+    DESCRIPTOR_CALL [DEF.at(x(0))] [SEQUENCE WRITES_FLAGS STORES] => Expanded;
     /// The address of a thread-local on Apple's systems. It overwrites the link register.
-    THREAD_VARIABLE_CALL [DEF.at(x(0))] [SEQUENCE WRITES_FLAGS] => Expanded;
+    THREAD_VARIABLE_CALL [DEF.at(x(0))] [SEQUENCE WRITES_FLAGS STORES] => Expanded;
     /// Makes a plain address of a signed one. It overwrites the link register.
     STRIP_SIGNATURE [DEF] [SEQUENCE] => Expanded;
     /// Takes this many bytes from the stack.

@@ -153,7 +153,7 @@ opcode_table! {
     TLS_GENERAL_DYNAMIC [DEF.at(RAX)] [CALL SEQUENCE WRITES_FLAGS] => Special;
     /// The variable and clobbers, on Apple's systems.
     THREAD_VARIABLE_CALL [DEF.at(RAX)] [CALL SEQUENCE WRITES_FLAGS] => Special;
-    ALLOCA [EARLY, USE] [SEQUENCE WRITES_FLAGS] => Special;
+    ALLOCA [EARLY, USE] [SEQUENCE WRITES_FLAGS STORES] => Special;
     /// The stack pointer, then its new value.
     SET_STACK [OTHER, USE] [] => Register(Integer, 0x8b);
 
