@@ -82,3 +82,11 @@ fn an_unsupported_target_is_named() {
     let error = limpid::compile(ir.as_bytes(), &limpid::Options::default()).unwrap_err();
     assert!(error.message().contains("riscv64"), "{error}");
 }
+
+#[test]
+fn a_target_without_code_is_an_error_at_its_triple() {
+    let ir = b"source_filename = \"kernel\"\ntarget triple = \"amdgcn-amd-amdhsa\"\n";
+    let error = limpid::compile(ir, &limpid::Options::default()).unwrap_err();
+    assert!(error.message().starts_with("cannot generate code for"), "{error}");
+    assert_eq!(error.position().map(|position| (position.line, position.column)), Some((2, 17)));
+}

@@ -174,6 +174,8 @@ impl Global {
 pub struct Module {
     pub source_name: Option<Box<[u8]>>,
     pub triple: Triple,
+    /// Where the triple is written, if it is the input's own.
+    pub triple_offset: Option<SourceOffset>,
     pub types: Types,
     pub globals: IndexVec<GlobalId, Global>,
     pub constants: Values,
@@ -190,6 +192,7 @@ impl Module {
         Module {
             source_name: None,
             triple,
+            triple_offset: None,
             types: Types::new(layout),
             globals: IndexVec::default(),
             constants: Values::default(),

@@ -73,10 +73,13 @@ impl Target {
                 let defaults = Settings { marks_landings: is_set("branch-target-enforcement"), signing, ..defaults };
                 Ok(Target { selector: &limpid_aarch64::AArch64, instructions: &limpid_aarch64::AArch64, defaults })
             }
-            _ => Err(Error::new(format!(
-                "cannot generate code for '{}': the targets are x86-64 and AArch64, with ELF or for macOS",
-                module.triple
-            ))),
+            _ => {
+                let error = Error::new(format!(
+                    "cannot generate code for '{}': the targets are x86-64 and AArch64, with ELF or for macOS",
+                    module.triple
+                ));
+                Err(module.triple_offset.into_iter().fold(error, Error::or_at))
+            }
         }
     }
 

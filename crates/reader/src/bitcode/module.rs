@@ -99,8 +99,7 @@ pub(crate) fn read_module<'a>(input: &'a [u8], target: &TargetChoice) -> Result<
     let (span, names) = container::open(input)?;
     let Parts { triple, layout, source_name, assembly, records, blocks, bodies, block_info } =
         Parts::find(input, span)?;
-    let (triple, layout) = module::target(target, triple, layout)?;
-    let mut module = Module { source_name, assembly, ..Module::new(triple, layout) };
+    let mut module = Module { source_name, assembly, ..module::for_target(target, triple, layout)? };
     let (mut tables, mut labels) = (Tables { input, block_info, ..Tables::default() }, Labels::default());
     let of_kind = |kind| blocks.iter().copied().filter(move |span| span.kind == kind);
     let mut record = Record::default();

@@ -1,16 +1,17 @@
 //! The module's target, and the rules for globals.
 
-use limpid_ir::{DataLayout, Error, FunctionAttributes, Global, Result, SourceOffset, Triple, Visibility};
+use limpid_ir::{DataLayout, Error, FunctionAttributes, Global, Module, Result, SourceOffset, Visibility};
 
 use crate::TargetChoice;
 use crate::errors::{excerpt, unsupported};
 
-/// The triple and layout to use, given those that are written, with their positions.
-pub(crate) fn target(
+/// An empty module for the chosen target, given the triple and layout that are written, with their positions.
+pub(crate) fn for_target(
     choice: &TargetChoice,
     triple: Option<(String, SourceOffset)>,
     layout: Option<(String, SourceOffset)>,
-) -> Result<(Triple, DataLayout)> {
+) -> Result<Module> {
+    let triple_offset = triple.as_ref().map(|written| written.1).filter(|_| matches!(choice, TargetChoice::FromModule));
     let triple = choice.resolve(triple.as_ref().map(|(text, offset)| (text.as_str(), *offset)))?;
     let layout = match layout {
         Some((written, offset)) if !written.is_empty() => check_layout_syntax(&written)
@@ -18,7 +19,7 @@ pub(crate) fn target(
             .map_err(|error| error.or_at(offset))?,
         _ => DataLayout::new(&triple, None)?,
     };
-    Ok((triple, layout))
+    Ok(Module { triple_offset, ..Module::new(triple, layout) })
 }
 
 /// Most targets override the written layout, so nothing else would notice a malformed one.

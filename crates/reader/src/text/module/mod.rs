@@ -12,8 +12,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use limpid_ir::metadata::NamedList;
 use limpid_ir::{
-    Align, Comdat, ComdatId, ComdatKind, DataLayout, Error, FunctionAttributes, Global, GlobalId, GlobalKind, IndexVec,
-    Kind, Label, Metadata, Module, NodeId, Result, SourceOffset, Triple, Type, Types, Values,
+    Align, Comdat, ComdatId, ComdatKind, Error, FunctionAttributes, Global, GlobalId, GlobalKind, IndexVec, Kind,
+    Label, Metadata, Module, NodeId, Result, SourceOffset, Type, Values,
 };
 use smallvec::SmallVec;
 
@@ -79,50 +79,41 @@ impl<'a> Scope<'a> for TopLevel<'a> {
 
 pub(crate) fn read_module<'a>(input: &'a [u8], target: &TargetChoice) -> Result<(Module, Bodies<'a>)> {
     let mut text = Cursor::new(input, if input.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
-    let Preamble { source_name, triple, layout } = Preamble::read(&mut text, target)?;
-    let types = Types::new(layout);
-    let scope = TopLevel { is_elf: triple.is_elf(), ..TopLevel::default() };
-    let mut parser = Parser { text, types: &types, values: Values::default(), stack: Vec::new(), depth: 0, scope };
+    let empty = read_preamble(&mut text, target)?;
+    let scope = TopLevel { is_elf: empty.triple.is_elf(), ..TopLevel::default() };
+    let mut parser =
+        Parser { text, types: &empty.types, values: Values::default(), stack: Vec::new(), depth: 0, scope };
     while !parser.text.is_at_end() {
         parser.entity()?;
     }
     parser.finish()?;
     let Parser { values: constants, scope, .. } = parser;
     let TopLevel { symbols, globals, comdats, labels, metadata, assembly, extents, parameter_names, .. } = scope;
-    let module = Module { source_name, triple, types, globals, constants, comdats, labels, metadata, assembly };
+    let module = Module { globals, constants, comdats, labels, metadata, assembly, ..empty };
     Ok((module, Bodies::new(input, symbols, extents, parameter_names)))
 }
 
-/// What must come before all else, because the layout of types depends on it.
-struct Preamble {
-    source_name: Option<Box<[u8]>>,
-    triple: Triple,
-    layout: DataLayout,
-}
-
-impl Preamble {
-    fn read(text: &mut Cursor, target: &TargetChoice) -> Result<Preamble> {
-        let (mut source_name, mut triple, mut layout) = (None, None, None);
-        loop {
-            if text.eat_keyword(b"source_filename") {
-                text.expect(b'=')?;
-                source_name = Some(text.string()?.into());
-            } else if text.eat_keyword(b"target") {
-                let is_triple = text.eat_keyword(b"triple");
-                if !is_triple && !text.eat_keyword(b"datalayout") {
-                    return Err(text.expected("'triple' or 'datalayout'"));
-                }
-                text.expect(b'=')?;
-                let offset = text.offset();
-                let value = String::from_utf8_lossy(&text.string()?).into_owned();
-                *(if is_triple { &mut triple } else { &mut layout }) = Some((value, offset));
-            } else {
-                break;
+/// Reads what must come before all else, because the layout of types depends on it.
+fn read_preamble(text: &mut Cursor, target: &TargetChoice) -> Result<Module> {
+    let (mut source_name, mut triple, mut layout) = (None, None, None);
+    loop {
+        if text.eat_keyword(b"source_filename") {
+            text.expect(b'=')?;
+            source_name = Some(text.string()?.into());
+        } else if text.eat_keyword(b"target") {
+            let is_triple = text.eat_keyword(b"triple");
+            if !is_triple && !text.eat_keyword(b"datalayout") {
+                return Err(text.expected("'triple' or 'datalayout'"));
             }
+            text.expect(b'=')?;
+            let offset = text.offset();
+            let value = String::from_utf8_lossy(&text.string()?).into_owned();
+            *(if is_triple { &mut triple } else { &mut layout }) = Some((value, offset));
+        } else {
+            break;
         }
-        let (triple, layout) = module::target(target, triple, layout)?;
-        Ok(Preamble { source_name, triple, layout })
     }
+    Ok(Module { source_name, ..module::for_target(target, triple, layout)? })
 }
 
 impl<'a> Parser<'a, '_, TopLevel<'a>> {
