@@ -79,8 +79,6 @@ fn loop_nest(module: &mut Module, size: usize) {
 fn loop_nest_with_exits(module: &mut Module, size: usize) {
     module.function("f");
     for index in 0..size {
-        // A scope that starts with its variable keeps the sizes of the latches out of the coverage.
-        module.enter_block(module.scope);
         open_loop(module, index);
         module.branch(format_args!("test{index}"), "done", format_args!("body{index}"));
         module.label(format_args!("body{index}"));

@@ -29,8 +29,6 @@ const MOST_GROWTH: f64 = 15.0;
 const FLOOR: Cost = Cost { seconds: 0.04, mebibytes: 16.0 };
 /// The share of the smaller module's locations that the larger must keep.
 const LEAST_KEPT: f64 = 0.9;
-/// Under this percentage each location lasts a few instructions, so its share of a longer scope has to fall.
-const BRIEF_COVERAGE: f64 = 1.0;
 /// A busy machine only ever adds time, so a time that is too long is taken again, and the least counts.
 const MOST_SAMPLES: usize = 3;
 /// A run is ended when it has taken this long, or this much address space, for each unit of `--size`.
@@ -193,8 +191,7 @@ impl Trial<'_> {
         ensure!(memory <= MOST_GROWTH, "the memory grows more than {MOST_GROWTH} times");
         for ((name, before), (_, after)) in located_before.into_iter().zip(self.located(large)?) {
             *report += &format!(", {name} {before:.0} to {after:.0}%");
-            let is_brief = name == "coverage" && before < BRIEF_COVERAGE;
-            ensure!(after > 0.0 && (is_brief || after >= LEAST_KEPT * before), "variables are lost");
+            ensure!(after > 0.0 && after >= LEAST_KEPT * before, "variables are lost");
         }
         Ok(())
     }
