@@ -7,6 +7,7 @@
 //! No count in the input is trusted: memory grows only as records are read, and what a short record can expand to is
 //! bounded by [`Tables::expansion_limit`].
 
+mod attachments;
 mod attributes;
 mod body;
 mod constants;

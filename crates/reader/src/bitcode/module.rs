@@ -194,7 +194,7 @@ fn start_body(
         function,
         span,
         nodes: None,
-        attachments: span.likely_attachments(tables.input),
+        attachments: super::attachments::find(tables.input, &tables.block_info, span, record),
         operands: metadata.start_function(),
     };
     let must_search = extent.attachments.is_none() && !metadata.module.metadata.named("llvm.dbg.cu").is_empty();

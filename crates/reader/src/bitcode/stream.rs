@@ -7,16 +7,16 @@ use std::ops::Range;
 
 use limpid_ir::{Error, Result, SourceOffset};
 
-use super::{block, malformed};
+use super::malformed;
 use crate::errors::unsupported;
 
 const END_BLOCK: u64 = 0;
-const ENTER_BLOCK: u64 = 1;
+pub(super) const ENTER_BLOCK: u64 = 1;
 const DEFINE_ABBREVIATION: u64 = 2;
 const UNABBREVIATED: u64 = 3;
 /// Fields that take no bits would otherwise make a record's cost independent of its size.
 const MOST_FIELDS: u64 = 64;
-const WORD_BITS: usize = 32;
+pub(super) const WORD_BITS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Bits<'a> {
@@ -189,25 +189,6 @@ impl Span {
     pub fn unexpected(self) -> Error {
         unsupported(self.offset(), format_args!("a bitcode block of kind {} in this place", self.kind))
     }
-
-    /// Finds a function's block of attachments without reading the instructions before it, by looking from the end
-    /// for the header that LLVM gives it. Whoever then reads the function must confirm the answer.
-    pub fn likely_attachments(self, input: &[u8]) -> Option<Span> {
-        const WIDTH: u32 = 3;
-        let header = u64::from(WIDTH << 8 | block::ATTACHMENTS) << self.width | ENTER_BLOCK;
-        let (words, _) = input[..self.end / 8].as_chunks::<4>();
-        let word = |index: usize| u64::from(u32::from_le_bytes(words[index]));
-        (self.start / WORD_BITS + 1..words.len()).rev().find_map(|index| {
-            let end = index + 1 + word(index) as usize;
-            if end >= words.len() {
-                return None;
-            }
-            let before = word(index - 1) << WORD_BITS | word(index - 2);
-            let is_header = before.checked_shr(before.checked_ilog2()?.checked_sub(header.ilog2())?)? == header;
-            let (start, end) = ((index + 1) * WORD_BITS, end * WORD_BITS);
-            is_header.then_some(Span { kind: block::ATTACHMENTS, width: WIDTH, start, end })
-        })
-    }
 }
 
 #[derive(Clone, Default)]
@@ -277,6 +258,7 @@ pub(super) fn signed(operand: u64) -> i64 {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Entry {
     Record,
     /// A block, which has been passed over.
