@@ -77,6 +77,15 @@ fn hardening_is_never_dropped_silently() {
 }
 
 #[test]
+fn a_module_flag_is_refused_at_its_line() {
+    for (name, value) in [("kcfi", 1), ("Code Model", 4), ("override-stack-alignment", 32)] {
+        let ir = format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
+        let error = limpid::compile(ir.as_bytes(), &Target::X86_64.optimized()).unwrap_err();
+        assert!(error.offset() > ir.find('\n'), "{error}");
+    }
+}
+
+#[test]
 fn an_unsupported_target_is_named() {
     let ir = "target triple = \"riscv64-unknown-linux-gnu\"\ndefine void @f() { ret void }";
     let error = limpid::compile(ir.as_bytes(), &limpid::Options::default()).unwrap_err();

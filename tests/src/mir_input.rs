@@ -1,6 +1,6 @@
 //! MIR as an input: it loses nothing, lets one pass be tested alone, and is refused at the place of any mistake.
 
-use limpid::{ErrorKind, OptimizationLevel, Options, Pass, Start, Stop};
+use limpid::{Emit, ErrorKind, OptimizationLevel, Options, Pass, Start, Stop};
 
 use crate::support::{TARGETS, Target, case, compile, configurations, example, modules, read};
 
@@ -120,6 +120,8 @@ fn a_mistake_is_an_error_at_its_position() {
         ("bb.0():\n^%0:g64 = LEA.8 address(8)\nRETURN", "its base and index"),
         ("bb.0():\n^CALL symbol(@probe), 0\nRETURN", "'has-calls'"),
         ("bb.0():\n%0:g64:$rdi = ARRIVE\n^%1:g64 = SHR.8 %0, 1\nRETURN", "must be 'tied'"),
+        ("bb.0():\n^%0:g64:$rdi, %1:g64:$rdi = ARRIVE\nRETURN", "in the same register"),
+        ("bb.0():\n%0:g64:$rdi = ARRIVE\n^PREFETCH 0, any %0\nRETURN", "must be (immediate, address)"),
         ("bb.0():\n^ASSEMBLY 0\nRETURN", "no such statement"),
     ] {
         assert_refused(&format!("{before}function @funclet {{\n{body}\n}}\n{after}"), Pass::Allocate, expected);
@@ -130,12 +132,30 @@ fn a_mistake_is_an_error_at_its_position() {
         (format!("^{allocated}RETURN\n}}"), Pass::Allocate, "has been through 'regalloc'"),
         (format!("^{allocated}RETURN"), Pass::Peephole, "no closing '}'"),
         (format!("{allocated}%0:g64:$rdi = ARRIVE\n^RETURN %0:$rax\n}}"), Pass::Peephole, "$rax should hold %0"),
+        (format!("^{}", plain.replace("{", "{\nframe tail-call(3)")), Pass::Allocate, "whole words"),
+        (format!("^{}", plain.replace("{", "{\nframe laid-out, size(16)")), Pass::Allocate, "'saved-size'"),
         (format!("{plain}function ^@f {{"), Pass::Allocate, "defined twice"),
         (format!("{plain}---\ndeclare void @f()").replace("n @f", "n ^@f"), Pass::Allocate, "that the module defines"),
         (format!("{plain}---\n@x = global i8 ^maybe"), Pass::Allocate, "expected"),
         (printed.replace("function @funclet", "^function @funclet"), Pass::InstrRef, "must start after it"),
     ] {
         assert_refused(&marked, pass, expected);
+    }
+}
+
+#[test]
+fn what_no_pass_leaves_is_still_encoded() {
+    let far_pair = "%0:g64:$x0 = ARRIVE\nSTORE_PAIR.8 %0:$x0, %0:$x0, address(4096), %0:$x0, _";
+    let sum = "%0:g64:$rdi = ARRIVE\n%1:g64:$rax = ADD.8 %0:$rdi, address(8), %0:$rdi, _";
+    for (target, code, expected) in [
+        (Target::AArch64, far_pair, ["add x16, x0, #0x1, lsl #12", "stp x0, x0, [x16]"]),
+        (Target::X86_64, sum, ["mov rax, [rdi+8]", "add rax, rdi"]),
+    ] {
+        let mut options = target.optimized();
+        (options.start, options.emit) = (Some(Start::After(Pass::Allocate)), Emit::Listing);
+        let listing = compile(&format!("function @f allocated {{\nbb.0():\n{code}\nRETURN\n}}"), &options);
+        let listing = String::from_utf8(listing).unwrap();
+        assert!(expected.iter().all(|line| listing.contains(line)), "{listing}");
     }
 }
 

@@ -34,24 +34,31 @@ pub fn choice(options: &Options) -> Result<TargetChoice> {
     })
 }
 
+/// Refuses the module flags that ask for code which Limpid does not generate.
+fn check_flags(module: &Module) -> Result<()> {
+    for &flag in module.metadata.named("llvm.module.flags") {
+        let flag = module.metadata.node(flag);
+        let mut items = flag.items().skip(1);
+        let (Some(Field::Text(name)), Some(value)) = (items.next(), items.next()) else { continue };
+        let problem = match (name, value) {
+            (_, Field::Integer(0)) | (b"Code Model", Field::Integer(1)) => continue,
+            (b"Code Model", Field::Integer(_)) => "only the small code model is supported".into(),
+            (b"override-stack-alignment", Field::Integer(bytes)) if bytes as u64 != STACK_ALIGN.bytes() => {
+                "a stack alignment other than 16 bytes is not supported".into()
+            }
+            _ if UNSUPPORTED_FLAGS.iter().any(|start| name.starts_with(start.as_bytes())) => {
+                format!("the module flag '{}' is not supported", String::from_utf8_lossy(name))
+            }
+            _ => continue,
+        };
+        return Err(Error::at(flag.offset(), problem));
+    }
+    Ok(())
+}
+
 impl Target {
     pub fn of(module: &Module) -> Result<Target> {
-        for &flag in module.metadata.named("llvm.module.flags") {
-            let mut items = module.metadata.node(flag).items().skip(1);
-            if let (Some(Field::Text(name)), Some(value)) = (items.next(), items.next())
-                && UNSUPPORTED_FLAGS.iter().any(|start| name.starts_with(start.as_bytes()))
-                && !matches!(value, Field::Integer(0))
-            {
-                let name = String::from_utf8_lossy(name);
-                return Err(Error::new(format!("the module flag '{name}' is not supported")));
-            }
-        }
-        if module.flag("Code Model").is_some_and(|model| model > 1) {
-            return Err(Error::new("only the small code model is supported"));
-        }
-        if module.flag("override-stack-alignment").is_some_and(|bytes| bytes != 0 && bytes != STACK_ALIGN.bytes()) {
-            return Err(Error::new("a stack alignment other than 16 bytes is not supported"));
-        }
+        check_flags(module)?;
         let is_set = |flag| module.flag(flag).is_some_and(|value| value != 0);
         let defaults = Settings { is_executable: is_set("PIE Level"), ..Settings::default() };
         let is_elf = module.triple.is_elf();

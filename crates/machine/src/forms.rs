@@ -29,15 +29,13 @@ pub(crate) fn is_address(address: Address) -> bool {
     (is_allowed(address.base) || is_other_base) && is_allowed(address.index)
 }
 
-fn letters(function: &MachineFunction, mut operands: &[Operand]) -> Vec<u8> {
+/// A source that the allocator may leave in its slot has the letter `either`.
+fn letters(function: &MachineFunction, mut operands: &[Operand], either: u8) -> Vec<u8> {
     let mut letters = Vec::new();
     while let Some(&operand) = operands.first() {
         letters.push(match operand {
-            Operand::Register { role: Role::UseOrSlot | Role::SlotUse | Role::SlotDef, .. }
-                if !function.is_allocated =>
-            {
-                b's'
-            }
+            Operand::Register { role: Role::UseOrSlot, .. } if !function.is_allocated => either,
+            Operand::Register { role: Role::SlotUse | Role::SlotDef, .. } if !function.is_allocated => b's',
             Operand::Register { .. } | Operand::Physical(_) => b'r',
             Operand::Spilled { .. } => b's',
             Operand::Memory { .. } => b'm',
@@ -84,8 +82,8 @@ pub(crate) fn check(
     let (opcode, operands) = (instruction.opcode, function.operands(instruction));
     let forms = of_generic(opcode).map_or_else(|| target.operand_forms(opcode), Forms::from);
     let results = operands.iter().take_while(|operand| opcode == generic::CALL && operand.is_def()).count();
-    let letters = letters(function, &operands[results..]);
-    if forms.split('|').any(|form| fits(form, &letters)) {
+    let choices = [b'r', b's'].map(|either| letters(function, &operands[results..], either));
+    if choices.iter().all(|letters| forms.split('|').any(|form| fits(form, letters))) {
         return target.check_encoding(instruction, operands).map_err(str::to_owned);
     }
     let (name, forms) = (function.description.info(opcode).name, forms.split('|').map(describe).collect::<Vec<_>>());

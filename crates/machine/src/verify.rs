@@ -90,6 +90,12 @@ fn check_operands(function: &MachineFunction, instruction: &MachineInstruction) 
             return Err("an operand is not in its fixed register");
         }
         if !function.is_allocated {
+            let is_rival = |other: &Operand| {
+                other.register() == Some(register) && other.is_def() == role.is_def() && other.value() != Some(value)
+            };
+            if register.get().is_some() && operands[..index].iter().any(is_rival) {
+                return Err("two values must be in the same register");
+            }
             continue;
         }
         let shares_register = operands.iter().enumerate().any(|(other_index, other)| {

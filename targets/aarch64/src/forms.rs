@@ -46,7 +46,8 @@ pub fn check(instruction: &MachineInstruction, operands: &[Operand]) -> Result<(
         || (!is_generic
             && matches!(encoding(instruction.opcode), Encoding::Access(_) | Encoding::Pair(_) | Encoding::Indexed(_)));
     let lacks_base = |pair: &[Operand]| matches!(pair, [Operand::Memory { .. }, Operand::None | Operand::Symbol(_)]);
-    if is_access && !instruction.size.is_power_of_two() {
+    let is_pair = !is_generic && matches!(encoding(instruction.opcode), Encoding::Pair(_));
+    if (is_access && !instruction.size.is_power_of_two()) || (is_pair && instruction.size < 4) {
         Err("the opcode has no such size")
     } else if operands.windows(2).any(lacks_base) {
         Err("an address needs a register or a frame object as its base")

@@ -1,7 +1,7 @@
 //! Checks what passes take for granted of one another, and so only MIR from outside can get wrong.
 
 use limpid_ir::verify::VerifiedMetadata;
-use limpid_ir::{Error, Module, Result};
+use limpid_ir::{Error, Module, Result, limits};
 
 use super::Places;
 use crate::assembly::Argument;
@@ -94,8 +94,17 @@ impl Checker<'_> {
                 || frame.is_dynamic && (frame.anchor - (frame.saved & crate::Bank::General.registers())).is_empty(),
             "an anchor must be a saved general register of a dynamic frame",
         )?;
-        let least = frame.saved_bytes.max(self.function.description.return_address_bytes);
-        require(!frame.is_laid_out || frame.size >= least, "the frame is smaller than what it saves")
+        let sizes = [frame.size, frame.outgoing_bytes, frame.popped_bytes, frame.tail_call_bytes];
+        require(sizes.iter().all(|&size| u64::from(size) <= limits::FRAME_BYTES), "the frame is too large")?;
+        let mut planned = frame.clone();
+        self.target.plan_saves(&mut planned);
+        let moves = [frame.size, frame.popped_bytes, frame.tail_call_bytes];
+        require(moves.iter().all(|bytes| bytes.is_multiple_of(8)), "the stack must move by whole words")?;
+        if frame.is_laid_out {
+            require(frame.saved_bytes == planned.saved_bytes, "'saved-size' is not the size of what the frame saves")?;
+            require(frame.size >= frame.saved_bytes, "the frame is smaller than what it saves")?;
+        }
+        Ok(())
     }
 
     fn block(&self, block: MachineBlock) -> Complaint {

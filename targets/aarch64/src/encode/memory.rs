@@ -87,9 +87,13 @@ impl Writer<'_, '_> {
         self.append(single_bits(opcode, size, data) | (step as u32 & 0x1ff) << 12 | u32::from(base.number()) << 5);
     }
 
-    /// A pair whose offset the peephole pass has found to be in range.
     pub fn pair(&mut self, opcode: Opcode, size: u8, operands: &[Operand]) {
-        let (base, offset) = resolve(self.0.function, &address(&operands[2..]), |offset| is_pair_offset(offset, size));
+        let fits = |offset| is_pair_offset(offset, size);
+        let (mut base, mut offset) = resolve(self.0.function, &address(&operands[2..]), fits);
+        if !fits(offset) {
+            self.add_constant(SCRATCH, base, offset);
+            (base, offset) = (SCRATCH, 0);
+        }
         self.pair_at(opcode, size, [register(operands[0]), register(operands[1])], base, offset as i32, Update::Never);
     }
 

@@ -111,10 +111,10 @@ fn fill(bits: u32, width: Width, fields: &[Field], size: u8, operands: &[Operand
             Field::Arithmetic if number() > 0xfff => 1 << 22 | number() >> 2,
             Field::Arithmetic => number() << 10,
             Field::BitNumber => (number() >> 5) << 31 | (number() & 31) << 19,
-            Field::Lane => (number() * size) << 17,
-            Field::SourceLane => (number() * size) << 11,
+            Field::Lane => number().wrapping_mul(size) << 17,
+            Field::SourceLane => number().wrapping_mul(size) << 11,
             Field::Left => number() << 16,
-            Field::Right => (8 * size - number()) << 16,
+            Field::Right => (8 * size).wrapping_sub(number()) << 16,
             Field::VectorByte => (number() >> 5) << 16 | (number() & 31) << 5,
         }
     })

@@ -204,7 +204,7 @@ fn move_immediate(encoder: &mut Encoder, register: u8, value: u64) {
 }
 
 fn add(size: u8, operands: &[Operand], encoder: &mut Encoder) {
-    let &[result, left, right] = operands else { unreachable!("an addition has three operands") };
+    let &[result, left, right, ..] = operands else { unreachable!("an addition has three operands") };
     let (register, is_in_place) = (number(result), result.register() == left.register());
     match right {
         Operand::Immediate(value @ (1 | -1)) if is_in_place => {
@@ -221,7 +221,9 @@ fn add(size: u8, operands: &[Operand], encoder: &mut Encoder) {
             Form::integer(size, 0x8d).emit(encoder, register, Address { index, ..Address::new(base, 0) });
         }
         _ => {
-            assert_eq!(right.register(), result.register(), "the peephole pass loads a spilled operand");
+            if right.register() != result.register() {
+                Form::integer(size, 0x8b).emit(encoder, register, Target::last_of(operands));
+            }
             Form::integer(size, 0x03).emit(encoder, register, Target::Register(number(left)));
         }
     }
