@@ -160,6 +160,16 @@ fn a_sunk_value_is_shown_only_for_a_variable_with_one_record() {
 }
 
 #[test]
+fn a_record_that_is_sunk_past_an_assignment_is_not_believed() {
+    let variables = [("restated", true), ("poisoned", true), ("argument", true), ("kept", false), ("last", false)];
+    for (target, (name, is_stale)) in TARGETS.into_iter().flat_map(|target| variables.map(|each| (target, each))) {
+        let (gaps, listing) = gaps_and_listing(&read("fixtures/overtaken.ll"), target.optimized(), name);
+        let is_missing = gaps.iter().any(|gap| gap.contains(&address_of(&listing, "probe")));
+        assert_eq!(is_missing, is_stale, "{name}: {gaps:?}\n{listing}");
+    }
+}
+
+#[test]
 fn only_a_store_ends_what_is_known_from_memory() {
     for target in TARGETS {
         let (gaps, listing) = gaps_and_listing(&read("fixtures/divided.ll"), target.optimized(), "word");

@@ -17,6 +17,7 @@ use limpid_machine::persistent::{Map, Maps, Sets, Unmatched};
 use smallvec::SmallVec;
 
 use crate::emit::expression::reads_memory;
+use crate::sunk::distrust_sunk_records;
 
 /// A variable with more cells than this is taken as one, which keeps the cost linear.
 const MOST_CELLS: usize = 64;
@@ -105,6 +106,7 @@ struct Tracker<'a> {
 
 pub fn track_assignments(module: &Module, function: &mut Function) {
     distrust_unread_arguments(module, function);
+    distrust_sunk_records(&module.metadata, function);
     if !function.records.iter().any(|record| matches!(record.kind, RecordKind::Assign { .. } | RecordKind::Stored)) {
         return;
     }

@@ -26,6 +26,7 @@ mod output;
 mod ranges;
 mod resolve;
 mod scopes;
+mod sunk;
 
 pub use assignments::track_assignments;
 pub use causes::{Blame, Cause, Subject, Turn};

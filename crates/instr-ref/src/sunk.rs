@@ -1,0 +1,110 @@
+//! Finds the records that the optimiser has carried past a later assignment to their variable.
+//!
+//! When InstCombine sinks an instruction, it repeats the records that name it just after its new place, whatever the
+//! variables were assigned in between. It leaves each original behind, as poison or restated over the instruction's
+//! operands. So a record is distrusted if such an original comes before it, and between the two is another record, at
+//! a place in the source that the instruction precedes.
+
+use hashbrown::HashMap;
+use limpid_ir::{DebugRecord, Function, Kind, Metadata, NodeId, RecordKind, Value};
+use limpid_machine::debug::Variable;
+
+/// How many of a variable's earlier records are looked at, which keeps the cost linear.
+const MOST_RECORDS: usize = 32;
+/// And how many inlined calls around an instruction.
+const MOST_CALLS: usize = 64;
+
+pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
+    // Each variable's last record, from its first that could be an original. `previous` leads on from there.
+    let (mut latest, mut previous) = (HashMap::<Variable, usize>::new(), Vec::new());
+    for index in 0..function.records.len() {
+        let record = function.records[index];
+        let (RecordKind::Value, Some(location)) = (record.kind, record.location) else { continue };
+        let variable = Variable { node: record.subject, inlined_at: metadata.location(location).inlined_at };
+        let last = latest.get_mut(&variable).map(|last| std::mem::replace(last, index));
+        if last.is_none() {
+            if is_poison(function, &record) || !record.expression.is_empty() {
+                latest.insert(variable, index);
+            }
+            continue;
+        }
+        previous.resize(function.records.len(), None);
+        previous[index] = last;
+        let earlier = std::iter::successors(last, |&index| previous[index]).map(|index| &function.records[index]);
+        let checker = Checker { metadata, function, instance: variable.inlined_at };
+        if let Some(value) = checker.stale_operand(&record, earlier.take(MOST_RECORDS)) {
+            let poison = function.values.poison(function.values.ty(value));
+            function.records[index].make_unavailable();
+            function.records[index].operands = function.values.list([poison]);
+        }
+    }
+}
+
+fn is_poison(function: &Function, record: &DebugRecord) -> bool {
+    let operands = &function.values[record.operands];
+    (operands.is_empty() && record.expression.is_empty())
+        || operands.iter().any(|&operand| function.values.kind(operand).is_undefined())
+}
+
+struct Checker<'a> {
+    metadata: &'a Metadata,
+    function: &'a Function,
+    /// The call through which the variable was inlined.
+    instance: Option<NodeId>,
+}
+
+impl<'a> Checker<'a> {
+    /// The instruction that `record` was sunk with, if that took it past one of `earlier`, which come latest first.
+    fn stale_operand(
+        &self,
+        record: &DebugRecord,
+        earlier: impl Iterator<Item = &'a DebugRecord> + Clone,
+    ) -> Option<Value> {
+        let values = &self.function.values;
+        let value = self.instruction_before(record)?;
+        if !values[record.operands].contains(&value) || matches!(values.kind(value), Kind::Phi { .. }) {
+            return None;
+        }
+        let earlier = earlier.filter(|other| other.fragment.zip(record.fragment).is_none_or(|(a, b)| a.overlaps(b)));
+        let original = earlier
+            .clone()
+            .filter(|other| other.fragment == record.fragment && self.is_left_by(value, other))
+            .last()?;
+        let place = self.place(value)?;
+        let mut between = earlier.take_while(|other| other.position > original.position);
+        let is_later_assignment = |other: &DebugRecord| {
+            let neighbor = self.instruction_before(other).and_then(|neighbor| self.place(neighbor));
+            other.position < record.position && !self.repeats(other, original) && neighbor > Some(place)
+        };
+        between.any(is_later_assignment).then_some(value)
+    }
+
+    fn instruction_before(&self, record: &DebugRecord) -> Option<Value> {
+        self.function.order.get((record.position as usize).checked_sub(1)?).copied()
+    }
+
+    /// Whether `record` is what one that named `value` would become when that is taken away.
+    fn is_left_by(&self, value: Value, record: &DebugRecord) -> bool {
+        let (values, mut shares_operand) = (&self.function.values, false);
+        values.for_each_operand(value, |operand| shares_operand |= values[record.operands].contains(&operand));
+        is_poison(self.function, record) || (shares_operand && !record.expression.is_empty())
+    }
+
+    /// An instruction that is sunk in several steps leaves a copy of the original at each.
+    fn repeats(&self, record: &DebugRecord, original: &DebugRecord) -> bool {
+        let values = &self.function.values;
+        !is_poison(self.function, record)
+            && values[record.operands] == values[original.operands]
+            && record.expression.of(&values.words) == original.expression.of(&values.words)
+    }
+
+    /// The line and column of an instruction in the variable's function. A caller's instruction comes before all.
+    fn place(&self, instruction: Value) -> Option<(u32, u16)> {
+        let own = self.metadata.location(self.function.values[instruction].location?);
+        let calls = std::iter::successors(Some(own), |inner| Some(self.metadata.location(inner.inlined_at?)));
+        match calls.take(MOST_CALLS).find(|location| location.inlined_at == self.instance) {
+            Some(location) => Some((location.line, location.column)).filter(|place| place.0 != 0),
+            None => Some((0, 0)),
+        }
+    }
+}
