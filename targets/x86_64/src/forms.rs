@@ -61,8 +61,11 @@ pub fn check(instruction: &MachineInstruction, operands: &[Operand]) -> Result<(
         encoding => matches!(encoding, Encoding::Lanes(_) | Encoding::LaneShift(_)),
     };
     let is_untied = matches!(operands.first(), Some(Operand::Register { role: Role::Def | Role::EarlyDef, .. }));
+    let is_tied = matches!(operands.first(), Some(Operand::Register { role: Role::TiedDef, .. }));
     if ties_result(instruction.opcode) && is_untied && !has_vex_form {
         Err("the result must be 'tied'")
+    } else if is_tied && !ties_result(instruction.opcode) && !matches!(ENCODINGS[row], Encoding::Carried) {
+        Err("the result cannot be 'tied'")
     } else if !has_size {
         Err("the opcode has no such size")
     } else if matches!(ENCODINGS[row], Encoding::Carried) && !has_immediate {

@@ -75,6 +75,10 @@ fn existing_registers(function: &MachineFunction) -> RegisterSet {
     general | vector
 }
 
+fn is_stack_move(bytes: u32) -> bool {
+    bytes.is_multiple_of(8) && u64::from(bytes) <= limits::FRAME_BYTES
+}
+
 struct Checker<'a> {
     function: &'a MachineFunction,
     target: &'a dyn InstructionSet,
@@ -94,12 +98,10 @@ impl Checker<'_> {
                 || frame.is_dynamic && (frame.anchor - (frame.saved & crate::Bank::General.registers())).is_empty(),
             "an anchor must be a saved general register of a dynamic frame",
         )?;
-        let sizes = [frame.size, frame.outgoing_bytes, frame.popped_bytes, frame.tail_call_bytes];
-        require(sizes.iter().all(|&size| u64::from(size) <= limits::FRAME_BYTES), "the frame is too large")?;
+        let sizes = [frame.size, frame.popped_bytes, frame.tail_call_bytes];
+        require(sizes.into_iter().all(is_stack_move), "the stack must move by whole words, within its limit")?;
         let mut planned = frame.clone();
         self.target.plan_saves(&mut planned);
-        let moves = [frame.size, frame.popped_bytes, frame.tail_call_bytes];
-        require(moves.iter().all(|bytes| bytes.is_multiple_of(8)), "the stack must move by whole words")?;
         if frame.is_laid_out {
             require(frame.saved_bytes == planned.saved_bytes, "'saved-size' is not the size of what the frame saves")?;
             require(frame.size >= frame.saved_bytes, "the frame is smaller than what it saves")?;
@@ -177,6 +179,10 @@ impl Checker<'_> {
         forms::check(function, self.target, instruction)?;
         let is_call = matches!(instruction.opcode, generic::CALL | generic::INVOKE);
         require(!is_call || function.frame.has_calls, "a call needs a frame that says 'has-calls'")?;
+        if is_call || instruction.opcode == generic::TAIL_CALL {
+            let moved = operands[function.result_range(instruction).len() + 1].immediate();
+            require(is_stack_move(moved.unsigned_abs()), "the stack must move by whole words, within its limit")?;
+        }
         let builds_frame = matches!(instruction.opcode, generic::PROLOGUE | generic::EPILOGUE);
         require(!builds_frame || function.frame.is_laid_out, "this needs a frame that says 'laid-out'")?;
         if matches!(instruction.opcode, generic::ASSEMBLY | generic::ASSEMBLY_BRANCH) {
