@@ -4,6 +4,8 @@
 //! Here a map is a radix tree that shares what it has not changed, so a copy costs nothing, and merging or
 //! comparing two maps costs only as much as they differ. Absent keys map to zero.
 
+use std::cell::Cell;
+
 const FAN_OUT_BITS: u32 = 4;
 const FAN_OUT: usize = 1 << FAN_OUT_BITS;
 
@@ -25,6 +27,8 @@ pub struct Maps {
     root_shift: u32,
     /// Nodes from here on belong to the one map that is being changed, and are updated in place.
     first_private: u32,
+    /// Where the last two unequal maps differed.
+    witness: Cell<u32>,
 }
 
 /// What a merge does with a key that only one map has.
@@ -40,7 +44,7 @@ impl Maps {
         self.nodes.clear();
         self.nodes.push([0; FAN_OUT]);
         self.root_shift = key_count.saturating_sub(1).max(1).ilog2() / FAN_OUT_BITS * FAN_OUT_BITS;
-        self.first_private = 1;
+        (self.first_private, self.witness) = (1, Cell::new(0));
     }
 
     /// Makes all existing maps safe to copy. Call it before keeping a map that has been changed.
@@ -188,9 +192,18 @@ impl Maps {
         left != right && self.find_difference(left.0, right.0, self.root_shift, 0, &mut stops)
     }
 
+    /// A later round of a data flow carries one difference through many blocks, and builds the rest of each map anew,
+    /// equal but not shared. Trying the last difference first saves walking all that at each block.
     #[inline]
     pub fn are_equal(&self, left: Map, right: Map) -> bool {
-        !self.any_difference(left, right, |_, _, _| true)
+        let witness = self.witness.get();
+        if left != right && self.get(left, witness) != self.get(right, witness) {
+            return false;
+        }
+        !self.any_difference(left, right, |key, _, _| {
+            self.witness.set(key);
+            true
+        })
     }
 
     fn find_difference(
@@ -298,6 +311,7 @@ mod tests {
                 let mut differences = Vec::new();
                 maps.for_each_difference(map, other, |key, _, _| differences.push(key as usize));
                 assert!(differences.into_iter().eq((0..keys).filter(|&key| model[key] != other_model[key])));
+                assert_eq!(maps.are_equal(map, other), model == other_model);
                 if random.bool() {
                     let unmatched = if random.bool() { Unmatched::Keep } else { Unmatched::Drop };
                     map = maps.merge(map, other, unmatched, |_, left, right| left.max(right));

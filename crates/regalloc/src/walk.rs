@@ -261,6 +261,8 @@ impl<'a> Walk<'a> {
                 self.hold(value, home, true);
             }
         }
+        // Without a plan, what a cycle starts with in registers would only be loaded again on each edge that closes it.
+        let closes_cycles = (visited_count as usize) < self.flow.graph.predecessors[block].len();
         // First those that must move anyway go home; then the others stay where they are.
         for is_staying in [false, true] {
             for index in 0..self.buffers.candidates.len() {
@@ -271,7 +273,8 @@ impl<'a> Walk<'a> {
                     continue;
                 }
                 let is_wanted = match (self.is_constant(value), home.get()) {
-                    (true, None) => is_unanimous && visited_count as usize == self.flow.graph.predecessors[block].len(),
+                    _ if closes_cycles && !self.plan.exists => false,
+                    (true, None) => is_unanimous && !closes_cycles,
                     (false, _) if !self.liveness.is_live_in(block, value) => false,
                     (_, Some(_)) => tally.frequency >= 0.4 * total_frequency,
                     (_, None) => tally.count == visited_count || tally.frequency >= 0.97 * total_frequency,

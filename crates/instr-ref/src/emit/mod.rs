@@ -123,7 +123,7 @@ pub fn emit_records(
     }
     emitter.bound_by_lifetimes(&variables, &is_settled);
     let widened = if optimize { emitter.name_call_operands() } else { Vec::new() };
-    emitter.write_recipes(optimize);
+    emitter.write_recipes();
     if optimize {
         emitter.widen_recipes(widened);
         emitter.write_equalities();

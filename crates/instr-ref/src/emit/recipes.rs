@@ -134,7 +134,7 @@ impl Emitter<'_> {
             .filter(|_| self.selection.registers[value].is_none() || !self.is_copy_or_absent(value))
     }
 
-    pub fn write_recipes(&mut self, optimize: bool) {
+    pub fn write_recipes(&mut self) {
         while let Some(value) = self.buffers.unexplained.pop_front() {
             let (name, depth) = self.buffers.names[value].expect("the value has been named");
             if depth < DEEPEST
@@ -143,7 +143,7 @@ impl Emitter<'_> {
             {
                 self.add_recipe(name, &steps);
             }
-            if depth < NEAR && optimize {
+            if depth < NEAR {
                 self.describe_load(value, name, depth + 1);
             }
         }
