@@ -124,6 +124,7 @@ fn a_mistake_is_an_error_at_its_position() {
         ("bb.0():\n%0:g64:$rdi = ARRIVE\n^PREFETCH 0, any %0\nRETURN", "must be (immediate, address)"),
         ("bb.0():\n%0:g64:$rdi = ARRIVE\n^tied %1:g64 = MOVZX.1 %0\nRETURN", "cannot be 'tied'"),
         ("bb.0():\n^TAIL_CALL symbol(@probe), 3", "whole words"),
+        ("bb.0():\n^TAIL_CALL symbol(tables), 0", "no 'jump-table'"),
         ("bb.0():\n^ASSEMBLY 0\nRETURN", "no such statement"),
     ] {
         assert_refused(&format!("{before}function @funclet {{\n{body}\n}}\n{after}"), Pass::Allocate, expected);

@@ -7,7 +7,7 @@ use super::Places;
 use crate::assembly::Argument;
 use crate::{
     Address, Bank, InstructionSet, MCRegister, MachineBlock, MachineFunction, MachineInstruction, OpcodeFlags, Operand,
-    RegisterSet, Role, forms, generic, verify,
+    RegisterSet, Role, Symbol, forms, generic, verify,
 };
 
 type Complaint = std::result::Result<(), String>;
@@ -199,6 +199,9 @@ impl Checker<'_> {
         let register = operand.register().filter(|&register| register != MCRegister::ZERO);
         require(register.is_none_or(|register| self.registers.contains(register)), "the target has no such register")?;
         require(operand.value().is_none() || operand.register() == register, "a value cannot be in the zero register")?;
+        let MachineFunction { symbols, jump_tables, .. } = self.function;
+        let names_tables = matches!(operand, Operand::Symbol(id) if matches!(symbols[id].0, Symbol::FunctionData(_)));
+        require(!names_tables || jump_tables.iter().any(|table| !table.is_empty()), "there is no 'jump-table'")?;
         let needs_allocation = matches!(operand, Operand::Spilled { .. } | Operand::Passed(_));
         require(self.function.is_allocated || !needs_allocation, "only an 'allocated' function has values in slots")
     }
