@@ -26,7 +26,6 @@ mod output;
 mod ranges;
 mod resolve;
 mod scopes;
-mod sunk;
 
 pub use assignments::track_assignments;
 pub use causes::{Blame, Cause, Subject, Turn};

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use limpid_ir::expression::Fragment;
-use limpid_ir::{GlobalId, IndexVec, List, NodeId, define_index, low_mask, sign_extend, spelled_enum};
+use limpid_ir::{
+    DebugRecord, GlobalId, IndexVec, List, Metadata, NodeId, define_index, low_mask, sign_extend, spelled_enum,
+};
 
 use crate::{FrameIndex, MCRegister, VReg};
 
@@ -12,10 +14,18 @@ define_index! {
 }
 
 /// A variable or label in one inlined copy of its function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Variable {
     pub node: NodeId,
     pub inlined_at: Option<NodeId>,
+}
+
+impl Variable {
+    /// What a record is about.
+    #[inline]
+    pub fn of(metadata: &Metadata, record: &DebugRecord) -> Option<Variable> {
+        Some(Variable { node: record.subject, inlined_at: metadata.location(record.location?).inlined_at })
+    }
 }
 
 spelled_enum! {

@@ -15,6 +15,7 @@
 
 mod checker;
 mod edges;
+mod entries;
 mod finish;
 mod liveness;
 mod moves;

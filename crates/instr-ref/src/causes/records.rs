@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 use limpid_ir::expression::Fragment;
-use limpid_ir::{DebugRecord, Function, Intrinsic, Kind, Module, NodeId, RecordKind};
+use limpid_ir::{DebugRecord, Function, Intrinsic, Kind, NodeId, RecordKind};
 use limpid_machine::debug::{Variable, VariableId};
 
 use super::{Cause, Subject};
@@ -16,10 +16,6 @@ pub struct Records<'a> {
     dropped: HashSet<(Variable, u32)>,
     /// Those among them that go with an alloca, and so only announce their variable.
     announcing: HashSet<(Variable, u32)>,
-}
-
-fn variable_of(module: &Module, record: &DebugRecord) -> Option<Variable> {
-    Some(Variable { node: record.subject, inlined_at: module.metadata.location(record.location?).inlined_at })
 }
 
 fn is_empty(record: &DebugRecord) -> bool {
@@ -43,7 +39,7 @@ impl<'a> Records<'a> {
         let mut records =
             Records { subject, tracked: HashSet::new(), dropped: HashSet::new(), announcing: HashSet::new() };
         for record in &function.records {
-            let Some(variable) = variable_of(subject.module, record) else { continue };
+            let Some(variable) = Variable::of(&subject.module.metadata, record) else { continue };
             if let RecordKind::Assign { id, .. } = record.kind {
                 records.tracked.insert(variable);
                 records.announcing.extend(allocas.contains(&id).then_some((variable, record.offset.0)));
@@ -61,7 +57,7 @@ impl<'a> Records<'a> {
         let variable = machine.debug.variables[variable];
         let until = &function.records[..function.records.partition_point(|record| record.position <= position)];
         let last = until.iter().rev().take_while(|record| record.position == position).find(|record| {
-            variable_of(module, record) == Some(variable)
+            Variable::of(&module.metadata, record) == Some(variable)
                 && fragment.zip(record.fragment).is_none_or(|(wanted, own)| wanted.overlaps(own))
         });
         let cause = last.map_or(Cause::Inexpressible, |record| {

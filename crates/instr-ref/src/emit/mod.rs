@@ -1,19 +1,17 @@
 //! Restates the IR's debug records as `VariableDbgInfo`, `DBG_INSTR_REF`, `DBG_PHI`, `DBG_EQUAL` and recipes.
 
+mod calls;
 mod equalities;
 pub mod expression;
+mod homes;
 mod recipes;
 
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::{ENTRY_VALUE, Fragment};
-use limpid_ir::{
-    DebugRecord, Function, Groups, Id, IndexVec, Intrinsic, Kind, List, Module, RecordKind, Type, Value, clear_map,
-};
-use limpid_lower::{ArgumentHome, Constant, Delay, Selection};
-use limpid_machine::debug::{
-    DebugInfo, MachineRecord, Operator, Record, Step, Variable, VariableAddress, VariableDbgInfo, VariableId,
-};
-use limpid_machine::{MachineFunction, Operand, RegisterClass, Symbol, VReg, generic};
+use limpid_ir::{DebugRecord, Function, Id, IndexVec, Kind, List, Module, RecordKind, Type, Value, clear_map};
+use limpid_lower::{ArgumentHome, Delay, Selection};
+use limpid_machine::debug::{MachineRecord, Record, Step, Variable, VariableId};
+use limpid_machine::{MachineFunction, Operand, RegisterClass, VReg, generic};
 use smallvec::SmallVec;
 
 use self::expression::Shape;
@@ -67,13 +65,6 @@ struct Emitter<'a> {
     machine: &'a mut MachineFunction,
     buffers: &'a mut Buffers,
     position: u32,
-}
-
-/// A `#dbg_declare` whose address never changes.
-#[derive(Clone, Copy)]
-struct Home {
-    info: VariableDbgInfo,
-    record: usize,
 }
 
 pub fn emit_records(
@@ -144,8 +135,7 @@ impl Emitter<'_> {
     }
 
     fn variable(&mut self, record: &DebugRecord) -> Option<VariableId> {
-        let variable =
-            Variable { node: record.subject, inlined_at: self.module.metadata.location(record.location?).inlined_at };
+        let variable = Variable::of(&self.module.metadata, record)?;
         (record.kind != RecordKind::Stored).then(|| {
             *self.buffers.variables.entry(variable).or_insert_with(|| {
                 self.buffers.sizes.push(self.module.metadata.node(variable.node).variable_bits());
@@ -219,163 +209,6 @@ impl Emitter<'_> {
         }
     }
 
-    fn fixed_address(&mut self, record: &DebugRecord) -> Option<(VariableAddress, List)> {
-        let (values, words) = (&self.function.values, record.expression.of(&self.function.values.words));
-        let (RecordKind::Declare, &[operand]) = (record.kind, &values[record.operands]) else { return None };
-        let (words, entry_register) = match words {
-            [ENTRY_VALUE, 1, rest @ ..] => (rest, Some(self.entry_register(operand)?)),
-            _ => (words, None),
-        };
-        let base = if entry_register.is_some() {
-            Steps::from_slice(&[Step::Constant(0)])
-        } else {
-            self.frame_address(operand)?
-        };
-        let steps = expression::address(base, words)?;
-        let address = match (entry_register, steps[0]) {
-            (Some(register), _) => VariableAddress::EntryValue(register),
-            (None, Step::Frame(slot)) => VariableAddress::StackSlot(slot),
-            _ => return None,
-        };
-        Some((address, List::append(&mut self.machine.debug.steps, steps[1..].iter().copied())))
-    }
-
-    fn entry_register(&self, parameter: Value) -> Option<limpid_machine::MCRegister> {
-        self.selection.arguments.iter().find_map(|argument| match argument.home {
-            ArgumentHome::Register(register)
-                if argument.parameter == parameter && argument.ty.is_integer_or_pointer() =>
-            {
-                Some(register)
-            }
-            _ => None,
-        })
-    }
-
-    /// Follows constant offsets and masks down to an alloca or `byval` parameter, adding to `steps` last first.
-    fn slot_owner(&self, mut value: Value, steps: &mut Steps) -> Option<Value> {
-        use limpid_ir::{BinaryOp, CastOp};
-        let values = &self.function.values;
-        for _ in 0..16 {
-            if self.selection.slots[value].is_some() {
-                return Some(value);
-            }
-            value = match values.kind(value) {
-                Kind::Cast(CastOp::Bit | CastOp::PointerToInteger | CastOp::IntegerToPointer, source) => source,
-                Kind::Offset { base, index, scale } => {
-                    steps.extend([
-                        Step::Apply(Operator::Add),
-                        Step::Constant(values.signed(index)?.wrapping_mul(scale.into()) as u64),
-                    ]);
-                    base
-                }
-                Kind::Binary(BinaryOp::And, source, mask) => {
-                    steps.extend([Step::Apply(Operator::And), Step::Constant(values.unsigned(mask)?)]);
-                    source
-                }
-                _ => return None,
-            };
-        }
-        None
-    }
-
-    fn frame_address(&self, value: Value) -> Option<Steps> {
-        let mut steps = Steps::new();
-        let owner = self.slot_owner(value, &mut steps)?;
-        steps.push(Step::Frame(self.selection.slots[owner]?));
-        steps.reverse();
-        Some(steps)
-    }
-
-    /// Fills in `VariableDbgInfo`, and says for each variable whether that is all there is to say about it.
-    fn find_homes(&mut self, variables: &[Option<VariableId>]) -> IndexVec<VariableId, bool> {
-        let mut is_settled = IndexVec::filled(self.machine.debug.variables.len(), true);
-        let mut homes = Vec::new();
-        for (index, (record, variable)) in self.function.records.iter().zip(variables).enumerate() {
-            let Some(variable) = *variable else { continue };
-            match self.fixed_address(record) {
-                Some((address, expression)) => homes.push(Home {
-                    info: VariableDbgInfo { variable, fragment: record.fragment, address, expression },
-                    record: index,
-                }),
-                // A declaration whose address has been deleted says nothing about the others.
-                None if record.kind == RecordKind::Declare && record.operands.is_empty() => {}
-                None => is_settled[variable] = false,
-            }
-        }
-        homes.sort_by_key(|home| (home.info.variable, home.info.fragment, home.record));
-        let steps = &self.machine.debug.steps;
-        homes.dedup_by(|next, kept| {
-            let (next, kept) = (next.info, kept.info);
-            let is_same = (next.variable, next.fragment, next.address) == (kept.variable, kept.fragment, kept.address)
-                && next.expression.of(steps) == kept.expression.of(steps);
-            let is_apart = next.fragment.zip(kept.fragment).is_some_and(|(next, kept)| !next.overlaps(kept));
-            let is_same_kind = std::mem::discriminant(&next.address) == std::mem::discriminant(&kept.address);
-            is_settled[next.variable] &= next.variable != kept.variable || is_same || (is_apart && is_same_kind);
-            is_same
-        });
-        self.machine
-            .debug
-            .variable_info
-            .extend(homes.iter().map(|home| home.info).filter(|info| is_settled[info.variable]));
-        is_settled
-    }
-
-    /// A slot that allocas share is a variable's only from the start of its lifetime to the end.
-    fn bound_by_lifetimes(&mut self, variables: &[Option<VariableId>], is_settled: &IndexVec<VariableId, bool>) {
-        let (function, values) = (self.function, &self.function.values);
-        if self.selection.shared_allocas.is_empty() {
-            return;
-        }
-        let mut is_shared = IndexVec::filled(values.count(), false);
-        self.selection.shared_allocas.iter().for_each(|&alloca| is_shared[alloca] = true);
-        let mut tenants = Vec::new();
-        let mut is_listed = HashSet::new();
-        for (index, (record, variable)) in function.records.iter().zip(variables).enumerate() {
-            let reads_memory =
-                record.kind == RecordKind::Declare || expression::reads_memory(record.expression.of(&values.words));
-            for &operand in values[record.operands].iter().filter(|_| reads_memory) {
-                let owner = self.slot_owner(operand, &mut Steps::new()).filter(|&owner| is_shared[owner]);
-                if let (Some(owner), Some(variable)) = (owner, *variable)
-                    && is_listed.insert((owner, variable, record.fragment))
-                {
-                    tenants.push((owner, (variable, index)));
-                }
-            }
-        }
-        let mut has_shared_home = IndexVec::filled(is_settled.len(), false);
-        tenants.iter().for_each(|&(_, (variable, _))| has_shared_home[variable] = is_settled[variable]);
-        // Any other fragments of such a variable hold from the start.
-        self.position = function.blocks[limpid_ir::Block::FIRST].instructions.start;
-        for (record, variable) in function.records.iter().zip(variables) {
-            let is_private =
-                |&operand: &Value| self.slot_owner(operand, &mut Steps::new()).is_some_and(|owner| !is_shared[owner]);
-            if let Some(variable) =
-                variable.filter(|&variable| has_shared_home[variable] && values[record.operands].iter().any(is_private))
-            {
-                self.bind(variable, record);
-            }
-        }
-        let tenants = Groups::new(values.count(), tenants.iter().copied());
-        for (position, &value) in (0..).zip(&function.order) {
-            let Kind::Intrinsic(marker @ (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), operands) =
-                values.kind(value)
-            else {
-                continue;
-            };
-            self.position = position;
-            for &(variable, index) in &tenants[values[operands][0]] {
-                let record = &function.records[index];
-                match marker {
-                    Intrinsic::LifetimeStart if record.kind == RecordKind::Declare && is_settled[variable] => {
-                        self.bind(variable, record)
-                    }
-                    Intrinsic::LifetimeStart => {}
-                    _ => self.refer(variable, record.fragment, &[]),
-                }
-            }
-        }
-    }
-
     fn refer(&mut self, variable: VariableId, fragment: Option<Fragment>, steps: &[Step]) {
         let expression = self.list(steps);
         self.push(MachineRecord::InstrRef { variable, fragment, expression });
@@ -416,55 +249,6 @@ impl Emitter<'_> {
             pieces => {
                 self.refer(variable, fragment, &[]);
                 pieces.into_iter().flatten().for_each(|(part, steps)| self.refer(variable, *part, steps));
-            }
-        }
-    }
-
-    /// Gives recipes to constants, and to what calls pass, so that callees' entry values can be resolved.
-    /// Returns the values that are passed zero-extended under their own name, each with its width.
-    fn name_call_operands(&mut self) -> Vec<(VReg, u8)> {
-        let mut constants: Vec<(VReg, Constant)> = self.selection.constants().collect();
-        constants.sort_unstable_by_key(|constant| constant.0);
-        for (register, constant) in constants {
-            let (base, offset) = match constant {
-                Constant::Bits(bits) if self.machine.values[register].class != RegisterClass::Vector128 => {
-                    (Step::Constant(bits as u64), 0)
-                }
-                Constant::Frame(slot, offset) => (Step::Frame(slot), offset),
-                Constant::Symbol { symbol: Symbol::Global(global), offset, .. }
-                    if self.module.globals[global].is_defined() && !self.module.triple.is_apple() =>
-                {
-                    (Step::Global(global), offset)
-                }
-                _ => continue,
-            };
-            self.add_recipe(register, &[base, Step::Constant(i64::from(offset) as u64), Step::Apply(Operator::Add)]);
-        }
-        let (values, mut widened) = (&self.function.values, Vec::new());
-        for (operands, _) in self.function.order.iter().filter_map(|&value| values[value].kind.call()) {
-            for &operand in values[operands].iter().filter(|&&operand| {
-                matches!(values.kind(operand), Kind::Offset { .. } | Kind::Binary(..) | Kind::Cast(..))
-            }) {
-                let mut steps = Steps::new();
-                self.steps_of(operand, recipes::DEEPEST - 1, &mut steps);
-                if let [Step::Value(name), Step::ZeroExtend(bits), ..] = steps[..] {
-                    widened.push((name, bits));
-                }
-            }
-        }
-        widened
-    }
-
-    /// A callee reads the upper bits of these values, which their registers have clear, so their recipes must too.
-    fn widen_recipes(&mut self, mut widened: Vec<(VReg, u8)>) {
-        widened.sort_unstable();
-        let DebugInfo { recipes, steps, .. } = &mut self.machine.debug;
-        for recipe in recipes {
-            if let Ok(index) = widened.binary_search_by_key(&recipe.value, |entry| entry.0) {
-                let start = steps.len();
-                steps.extend_from_within(recipe.expression.range());
-                Step::ZeroExtend(widened[index].1).fold_into(steps, start);
-                recipe.expression = List::since(start, steps);
             }
         }
     }

@@ -8,7 +8,8 @@ use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::Fragment;
 use limpid_ir::graph::Graph;
 use limpid_ir::metadata::{Key as Field, NodeKind};
-use limpid_ir::{Block, Function, Groups, Id, IndexVec, Kind, Metadata, NodeId, RecordKind, define_index};
+use limpid_ir::{Block, Function, Groups, Id, IndexVec, Kind, Metadata, RecordKind, define_index};
+use limpid_machine::debug::Variable;
 use limpid_machine::persistent::{Map, Maps, Unmatched};
 use smallvec::SmallVec;
 
@@ -60,8 +61,7 @@ pub struct Joins {
     pub examples: IndexVec<Key, usize>,
 }
 
-/// A variable in one inlined copy, and a fragment of it.
-type Subject = ((NodeId, Option<NodeId>), Option<Fragment>);
+type Subject = (Variable, Option<Fragment>);
 
 struct Search<'a> {
     function: &'a Function,
@@ -84,7 +84,7 @@ pub fn find_joins(metadata: &Metadata, function: &Function, graph: &Graph<Block>
     let (records, values) = (&function.records, &function.values);
     let subjects: Vec<Option<Subject>> = (records.iter())
         .map(|record| {
-            let variable = (record.subject, metadata.location(record.location?).inlined_at);
+            let variable = Variable::of(metadata, record)?;
             (record.kind != RecordKind::Label).then_some((variable, record.fragment))
         })
         .collect();

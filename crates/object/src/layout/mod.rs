@@ -3,21 +3,22 @@
 //! Sections refer to the bytes of functions and debug information where they are, so those are copied only once, into
 //! the file. Everything is in the order of the input.
 
+mod functions;
+mod variables;
+
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use limpid_ir::{
-    Align, Architecture, ComdatId, Error, Global, GlobalId, GlobalKind, IndexVec, Kind, Label, Linkage, Module, Result,
-    Type, Value, define_index, limits,
+    Align, Architecture, ComdatId, Error, GlobalId, GlobalKind, IndexVec, Label, Module, Result, define_index,
 };
-use limpid_machine::assembly::StatementId;
-use limpid_machine::{Blob, Code, InfoSection, Literal, Relocation, RelocationKind, Symbol};
+use limpid_machine::{Blob, Code, InfoSection, Literal, RelocationKind, Symbol};
 
 use crate::assembly::{Assembled, Home};
-use crate::class::{Class, Variable};
-use crate::data::{Data, Difference, check_file_size, check_initializers, check_object_size};
-use crate::special::{Associate, Directives, Structor, is_special, type_check};
-use crate::{CompiledFunction, Format, Options, elf, global_error, macho};
+use crate::class::Class;
+use crate::data::{Difference, check_initializers, check_object_size};
+use crate::special::{Associate, Directives, Structor, is_special};
+use crate::{CompiledFunction, Format, Options, global_error, macho};
 
 define_index! {
     pub struct SectionId;
@@ -100,11 +101,6 @@ pub enum Definition {
     Common { size: u64, align: Align },
     /// `base` is the function, variable or indirect function that it names, through any aliases.
     Placed { place: Place, size: u64, base: GlobalId },
-}
-
-/// Whether a function may be in another library, and has an address that does not matter, as a virtual one does.
-fn may_be_stub(global: &Global) -> bool {
-    global.function().is_some() && global.is_mergeable && !global.binds_locally()
 }
 
 /// A difference in a variable, and the chunk that holds it.
@@ -304,195 +300,6 @@ impl<'a> Layout<'a> {
         let associate = self.associates.get(&id).copied();
         let is_alone = name.is_none() && (wants_own_section || group.is_some() || is_retained || associate.is_some());
         SectionKey { class, name, owner: is_alone.then_some(id), group, is_retained, associate }
-    }
-
-    fn add_function(&mut self, function: &'a CompiledFunction, options: &Options) -> Result<()> {
-        let (id, code) = (function.id, &function.code);
-        let key = self.key(id, Class::Text, options.function_sections);
-        let align = code.align.max(self.module.globals[id].align.unwrap_or_default());
-        let bytes = type_check(self.module, id)?;
-        if !bytes.is_empty() {
-            // Padding comes first, so that these bytes end where the aligned function starts.
-            let size = bytes.len() as u64;
-            let blank = Chunk { offset: 0, blob: Cow::default(), code: None };
-            self.add(key, align, align.round_up(size) - size, blank);
-            self.add_blob(key, Align::BYTE, Cow::Owned(Blob { bytes, relocations: Vec::new() }), None);
-        }
-        let place = self.add_blob(key, align, Cow::Borrowed(&code.text), Some(code));
-        self.definitions[id] = Definition::Placed { place, size: code.text.bytes.len() as u64, base: id };
-        for &(label, offset) in &code.labels {
-            self.labels[label] = Some(place.plus(offset.into()));
-        }
-        for statement in &code.statements {
-            let own = StatementId { function: id, index: statement.index };
-            self.homes.insert(Home::Statement(own), place.plus(statement.offset.into()));
-            for (exit, &offset) in (0..).zip(&statement.exits) {
-                self.homes.insert(Home::Exit(own, exit), place.plus(offset.into()));
-            }
-        }
-        for &literal in &code.literals {
-            if !self.literals.contains_key(&literal) {
-                let bytes = literal.bits.to_le_bytes()[..literal.size.into()].to_vec();
-                let blob = Cow::Owned(Blob { bytes, relocations: Vec::new() });
-                let key = SectionKey::shared(Class::Constants(literal.size));
-                let place = self.add_blob(key, Align::of(literal.size.into()), blob, None);
-                self.literals.insert(literal, place);
-            }
-        }
-        // Tables refer to their function, so they must go when it goes and must not keep it alive.
-        let owner = (options.function_sections || key.group.is_some()).then_some(id);
-        let mut add_table = |class, symbol, blob| {
-            let key = SectionKey { owner, group: key.group, ..SectionKey::shared(class) };
-            let place = self.add_blob(key, Align::of(4), Cow::Borrowed(blob), Some(code));
-            self.others.insert(symbol, place);
-        };
-        if !code.data.bytes.is_empty() {
-            add_table(Class::ReadOnly, Symbol::FunctionData(id), &code.data);
-        }
-        if let Some(table) = &function.exception_table {
-            add_table(Class::ExceptionTables, Symbol::ExceptionTable(id), table);
-            self.add_cells(table);
-        }
-        Ok(())
-    }
-
-    /// Adds the cells that a table refers to. Mach-O uses the global offset table instead.
-    fn add_cells(&mut self, table: &Blob) {
-        if self.format == Format::MachO {
-            return;
-        }
-        for relocation in &table.relocations {
-            if let Symbol::Indirect(target) = relocation.symbol
-                && !self.others.contains_key(&relocation.symbol)
-            {
-                let global = &self.module.globals[target];
-                let group = if global.linkage.is_local() {
-                    global.comdat.map(Group::Comdat)
-                } else {
-                    self.shared_cells.push(target);
-                    Some(Group::Cell(target))
-                };
-                let place = self.add_pointer(SectionKey { group, ..SectionKey::shared(Class::Data) }, target);
-                self.others.insert(relocation.symbol, place);
-            }
-        }
-    }
-
-    fn add_variable(
-        &mut self,
-        id: GlobalId,
-        ty: Type,
-        initializer: Value,
-        is_constant: bool,
-        options: &Options,
-        differences: &mut Vec<PendingDifference>,
-    ) -> Result<()> {
-        let module = self.module;
-        let (global, size) = (&module.globals[id], module.types.size(ty));
-        let data = Data::new(module, initializer, size)?;
-        let variable = Variable { global, ty, is_constant, data: &data };
-        let align = variable.align(module);
-        let class = variable.class(module, options.is_position_independent || self.format == Format::MachO);
-        if global.linkage == Linkage::Common && global.thread_local.is_none() && global.section.is_none() {
-            if class != Class::Zeroed || global.comdat.is_some() {
-                return Err(global_error(module, id, "is common, so it must be a zeroed variable in no comdat"));
-            }
-            self.definitions[id] = Definition::Common { size: size.max(1), align };
-            return Ok(());
-        }
-        let (class, size) = match self.format {
-            Format::Elf => (global.section.as_deref().and_then(elf::class_of_name).unwrap_or(class), size),
-            // The linker tells definitions apart by their addresses.
-            Format::MachO => (macho::class_of(global, class), size.max(1)),
-        };
-        if !class.is_zeroed() {
-            check_file_size(size)?;
-        } else if !data.is_zero() {
-            return Err(global_error(module, id, "is not zero, but its section can hold only zeros"));
-        }
-        let key = self.key(id, class, options.data_sections && !class.is_mergeable());
-        let place = self.add(key, align, size, Chunk { offset: 0, blob: Cow::Owned(data.blob), code: None });
-        let section = &self.sections[place.section];
-        if section.size > limits::TYPE_BYTES {
-            return Err(global_error(module, id, "makes its section larger than the limit of 2^62 bytes"));
-        }
-        self.definitions[id] = Definition::Placed { place, size, base: id };
-        let (section, chunk) = (place.section, section.chunks.len() - 1);
-        let pending = |difference| PendingDifference { variable: id, section, chunk, difference };
-        differences.extend(data.differences.into_iter().map(pending));
-        if self.format == Format::MachO && global.thread_local.is_some() {
-            self.thread_values.push((id, place));
-            let (key, size) = (SectionKey::shared(Class::ThreadDescriptors), macho::DESCRIPTOR_BYTES);
-            let place = self.add(key, Align::of(8), size, Chunk { offset: 0, blob: Cow::default(), code: None });
-            self.definitions[id] = Definition::Placed { place, size, base: id };
-        }
-        Ok(())
-    }
-
-    /// Defines the aliases and indirect functions, each after its target.
-    fn add_aliases(&mut self) -> Result<()> {
-        let module = self.module;
-        let target_of = |id: GlobalId| match module.globals[id].kind {
-            GlobalKind::Alias { target, .. } | GlobalKind::IndirectFunction { resolver: target } => {
-                let Kind::Global(target, offset) = module.constants.kind(target) else { return None };
-                module.globals[id].is_defined().then_some((target, offset))
-            }
-            _ => None,
-        };
-        let mut chain = Vec::new();
-        for first in module.globals.ids() {
-            let mut id = first;
-            while let (Some((target, offset)), Definition::None) = (target_of(id), self.definitions[id]) {
-                if chain.len() > module.globals.len() {
-                    return Err(global_error(module, first, "leads to a cycle of aliases"));
-                }
-                chain.push((id, target, offset));
-                id = target;
-            }
-            while let Some((id, target, offset)) = chain.pop() {
-                let Definition::Placed { place, size, base } = self.definitions[target] else {
-                    return Err(global_error(module, id, "must refer to a definition in this module"));
-                };
-                let (size, base) = match module.globals[id].kind {
-                    GlobalKind::Alias { ty: Some(ty), .. } if module.types.is_sized(ty) => {
-                        (module.types.size(ty), base)
-                    }
-                    GlobalKind::Alias { .. } => (if offset == 0 { size } else { 0 }, base),
-                    _ => (size, id),
-                };
-                self.definitions[id] = Definition::Placed { place: place.plus(offset), size, base };
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes a difference a number if both ends are in one section, or else relative to its own field.
-    fn resolve_difference(&mut self, pending: &PendingDifference) -> Result<()> {
-        let Difference { offset, bytes, plus, minus, addend } = pending.difference;
-        let position = self.module.globals[pending.variable].offset;
-        let fixed = |symbol| self.place(symbol, None).filter(|at| !self.sections[at.section].key.class.is_mergeable());
-        let (end, start) = (fixed(plus), fixed(minus));
-        let chunk = &mut self.sections[pending.section].chunks[pending.chunk];
-        let (field, blob) = (chunk.offset + u64::from(offset), chunk.blob.to_mut());
-        match (end, start) {
-            (Some(end), Some(start)) if end.section == start.section => {
-                let number = end.plus(addend).offset.wrapping_sub(start.offset).to_le_bytes();
-                blob.bytes[offset as usize..][..bytes.into()].copy_from_slice(&number[..bytes.into()]);
-            }
-            (_, Some(start)) if start.section == pending.section && bytes >= 4 => {
-                let kind = match (bytes, plus) {
-                    (4, Symbol::Global(id)) if may_be_stub(&self.module.globals[id]) => {
-                        RelocationKind::RelativeFunction
-                    }
-                    (4, _) => RelocationKind::Relative32,
-                    _ => RelocationKind::Relative64,
-                };
-                let addend = addend.wrapping_add(field.wrapping_sub(start.offset) as i64);
-                blob.relocations.push(Relocation { offset, kind, symbol: plus, addend });
-            }
-            _ => return Err(Error::at(position, "no relocation can express this difference of addresses")),
-        }
-        Ok(())
     }
 
     fn add_structors(&mut self, structors: &[Structor], class: fn(u16) -> Class) {

@@ -19,8 +19,7 @@ pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
     let (mut latest, mut previous) = (HashMap::<Variable, usize>::new(), Vec::new());
     for index in 0..function.records.len() {
         let record = function.records[index];
-        let (RecordKind::Value, Some(location)) = (record.kind, record.location) else { continue };
-        let variable = Variable { node: record.subject, inlined_at: metadata.location(location).inlined_at };
+        let (RecordKind::Value, Some(variable)) = (record.kind, Variable::of(metadata, &record)) else { continue };
         let last = latest.get_mut(&variable).map(|last| std::mem::replace(last, index));
         if last.is_none() {
             if is_poison(function, &record) || !record.expression.is_empty() {

@@ -1,28 +1,14 @@
-//! Assignment tracking: turns `#dbg_assign`s into plain records, choosing between a variable's memory and its value.
-//!
-//! Memory is right when the last store to it belongs to the last assignment in the source. For most variables that
-//! is always so, and they become declarations. The others are cut into *cells* at the edges of their fragments, and
-//! each cell's state is found by data flow.
+//! Follows each cell through the function, and writes a record wherever its place changes.
 
 use std::ops::Range;
 
-use hashbrown::{HashMap, HashSet};
-use limpid_ir::expression::Fragment;
-use limpid_ir::{
-    Block, DebugRecord, Function, IndexVec, Intrinsic, Kind, List, Module, NodeId, Parameter, ParameterFlags,
-    RecordKind, Value,
-};
-use limpid_machine::debug::Variable;
-use limpid_machine::persistent::{Map, Maps, Sets, Unmatched};
+use limpid_ir::{Block, DebugRecord, Function, IndexVec, Intrinsic, Kind, List, RecordKind, Value};
+use limpid_machine::persistent::{Map, Unmatched};
 use smallvec::SmallVec;
 
-use crate::emit::expression::reads_memory;
-use crate::sunk::distrust_sunk_records;
+use super::{Link, Tracker, base_of};
 
-/// A variable with more cells than this is taken as one, which keeps the cost linear.
-const MOST_CELLS: usize = 64;
-
-/// What is known about one cell. An assignment is named by its number in `Tracker::links`.
+/// What is known about one cell. An assignment is named by the number of its [`Link`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Unknown,
@@ -58,27 +44,6 @@ impl State {
     }
 }
 
-/// Some bits of a variable, and where in the frame they belong.
-struct Cell {
-    /// A record of the variable, whose fragment is this cell's.
-    template: DebugRecord,
-    bits: Fragment,
-    /// An alloca or parameter, and a byte offset into it.
-    home: Option<(Value, u64)>,
-    /// Whether the optimiser has deleted a store to it.
-    has_lost_store: bool,
-}
-
-/// The records of one variable that has a `#dbg_assign`.
-#[derive(Default)]
-struct Subject {
-    records: Vec<usize>,
-    /// All of its bits.
-    whole: Option<Fragment>,
-    cells: Range<usize>,
-    is_declared: bool,
-}
-
 /// The states of all cells at one point.
 #[derive(Clone, Copy, Default)]
 struct Point {
@@ -87,207 +52,7 @@ struct Point {
     valued: Map,
 }
 
-struct Tracker<'a> {
-    module: &'a Module,
-    function: &'a Function,
-    subjects: Vec<Subject>,
-    subject_of: Vec<Option<usize>>,
-    cells: Vec<Cell>,
-    /// For each `DIAssignID`: its number, whether an instruction carries it, and the assignments that name it.
-    links: HashMap<NodeId, (u32, bool, SmallVec<[usize; 2]>)>,
-    cells_in: HashMap<Value, SmallVec<[usize; 4]>>,
-    has_lifetime: HashSet<Value>,
-    escapes: HashSet<Value>,
-    maps: Maps,
-    sets: Sets,
-    /// The new records, on the pass that writes them. The cell is given for one that points to memory.
-    output: Option<Vec<(DebugRecord, Option<usize>)>>,
-}
-
-pub fn track_assignments(module: &Module, function: &mut Function) {
-    distrust_unread_arguments(module, function);
-    distrust_sunk_records(&module.metadata, function);
-    if !function.records.iter().any(|record| matches!(record.kind, RecordKind::Assign { .. } | RecordKind::Stored)) {
-        return;
-    }
-    let mut tracker = Tracker::new(module, function);
-    let mut records = tracker.run();
-    let homes: Vec<_> = tracker.cells.iter().map(|cell| cell.home).collect();
-    records.sort_by_key(|(record, _)| record.position);
-    function.records.clear();
-    for (mut record, cell) in records {
-        if let Some((base, offset)) = cell.and_then(|cell| homes[cell]) {
-            let add = [gimli::DW_OP_plus_uconst.0.into(), offset].into_iter().filter(|_| offset != 0);
-            let load = (record.kind == RecordKind::Value).then_some(gimli::DW_OP_deref.0.into());
-            record.operands = function.values.list([base]);
-            record.expression = List::append(&mut function.values.words, add.chain(load));
-        }
-        function.records.push(record);
-    }
-}
-
-/// Where a function does not read all the memory that it is passed, its callers need not have filled that.
-fn distrust_unread_arguments(module: &Module, function: &mut Function) {
-    let parameters = &module.header(function.id).signature.parameters;
-    let is_unfilled = |parameter: &Parameter| {
-        parameter.attributes.is_unread && !parameter.attributes.flags.contains(ParameterFlags::STRUCT_RETURN)
-    };
-    if !parameters.iter().any(is_unfilled) {
-        return;
-    }
-    for index in 0..function.records.len() {
-        let (record, values) = (function.records[index], &function.values);
-        let is_suspect = |&operand: &Value| {
-            base_of(function, operand).is_some_and(|(base, _)| matches!(values.kind(base), Kind::Parameter(position) if is_unfilled(&parameters[position as usize])))
-        };
-        let reads_memory = record.kind == RecordKind::Declare || reads_memory(record.expression.of(&values.words));
-        if reads_memory && values[record.operands].iter().any(is_suspect) {
-            function.records[index].make_unavailable();
-        }
-    }
-}
-
-/// The alloca or parameter that `pointer` is derived from, and the offset if that is constant.
-fn base_of(function: &Function, mut pointer: Value) -> Option<(Value, Option<i64>)> {
-    let (values, mut offset) = (&function.values, Some(0i64));
-    for _ in 0..16 {
-        match values.kind(pointer) {
-            Kind::Alloca { .. } | Kind::Parameter(_) => return Some((pointer, offset)),
-            Kind::Offset { base, index, scale } => {
-                offset = offset.and_then(|offset| offset.checked_add(values.signed(index)?.checked_mul(scale.into())?));
-                pointer = base;
-            }
-            _ => break,
-        }
-    }
-    None
-}
-
-impl<'a> Tracker<'a> {
-    fn new(module: &'a Module, function: &'a Function) -> Tracker<'a> {
-        let mut tracker = Tracker {
-            module,
-            function,
-            subjects: Vec::new(),
-            subject_of: Vec::new(),
-            cells: Vec::new(),
-            links: HashMap::new(),
-            cells_in: HashMap::new(),
-            has_lifetime: HashSet::new(),
-            escapes: HashSet::new(),
-            maps: Maps::default(),
-            sets: Sets::default(),
-            output: None,
-        };
-        tracker.find_subjects();
-        (0..tracker.subjects.len()).for_each(|subject| tracker.cut_into_cells(subject));
-        tracker
-    }
-
-    fn find_subjects(&mut self) {
-        let records = &self.function.records;
-        let variable_of = |record: &DebugRecord| {
-            Some(Variable {
-                node: record.subject,
-                inlined_at: self.module.metadata.location(record.location?).inlined_at,
-            })
-        };
-        let mut numbers = HashMap::new();
-        let mut assigned_nodes = HashSet::new();
-        for (index, record) in records.iter().enumerate() {
-            let ((RecordKind::Assign { id, .. }, _) | (RecordKind::Stored, id)) = (record.kind, record.subject) else {
-                continue;
-            };
-            let number = self.links.len() as u32;
-            let link = self.links.entry(id).or_insert((number, false, SmallVec::new()));
-            if record.kind == RecordKind::Stored {
-                link.1 = true;
-            } else {
-                link.2.push(index);
-                assigned_nodes.insert(record.subject);
-                let number = numbers.len();
-                numbers.entry(variable_of(record)).or_insert(number);
-            }
-        }
-        self.subjects.resize_with(numbers.len(), Subject::default);
-        for (index, record) in records.iter().enumerate() {
-            let is_candidate = matches!(record.kind, RecordKind::Value | RecordKind::Assign { .. })
-                && assigned_nodes.contains(&record.subject);
-            let subject = is_candidate.then(|| numbers.get(&variable_of(record)).copied()).flatten();
-            subject.into_iter().for_each(|subject| self.subjects[subject].records.push(index));
-            self.subject_of.push(subject);
-        }
-    }
-
-    /// What a record of a subject describes, once that has been cut into cells.
-    fn bits_of(&self, index: usize) -> Fragment {
-        let whole = || self.subjects[self.subject_of[index]?].whole;
-        self.function.records[index].fragment.or_else(whole).expect("the record belongs to a subject")
-    }
-
-    /// Where an assignment says that its fragment is.
-    fn home_of(&self, record: &DebugRecord) -> Option<(Value, u64)> {
-        let RecordKind::Assign { address, address_expression, .. } = record.kind else { return None };
-        let (base, offset) = base_of(self.function, address)?;
-        let added = match *address_expression.of(&self.function.values.words) {
-            [] => 0,
-            [op, added] if op == gimli::DW_OP_plus_uconst.0.into() => added,
-            _ => return None,
-        };
-        Some((base, u64::try_from(offset?).ok()?.checked_add(added)?))
-    }
-
-    /// Whether the store of an assignment is the instruction just before it.
-    fn follows_store(&self, index: usize) -> bool {
-        let (records, record) = (&self.function.records, &self.function.records[index]);
-        let first = records[..index].partition_point(|other| other.position < record.position);
-        matches!(record.kind, RecordKind::Assign { id, .. } if records[first].kind == RecordKind::Stored && records[first].subject == id)
-    }
-
-    fn cut_into_cells(&mut self, subject: usize) {
-        let indices = std::mem::take(&mut self.subjects[subject].records);
-        let records = || indices.iter().map(|&index| &self.function.records[index]);
-        let variable = self.module.metadata.node(self.function.records[indices[0]].subject);
-        let whole = Fragment { offset: 0, size: variable.variable_bits().unwrap_or(u32::MAX) };
-        let fragments: Vec<Fragment> = records().map(|record| record.fragment.unwrap_or(whole)).collect();
-        let mut edges: Vec<u32> = fragments.iter().flat_map(|bits| [bits.offset, bits.end()]).collect();
-        edges.sort_unstable();
-        edges.dedup();
-        if edges.len() > MOST_CELLS {
-            edges = vec![edges[0], edges[edges.len() - 1]];
-        }
-        let (first, mut is_regular) = (self.cells.len(), indices.iter().all(|&index| self.follows_store(index)));
-        for bits in edges.windows(2).map(|pair| Fragment { offset: pair[0], size: pair[1] - pair[0] }) {
-            let overlapping = || records().zip(&fragments).filter(|(_, fragment)| fragment.overlaps(bits));
-            let Some((template, _)) = overlapping().next() else { continue };
-            // Each assignment says where the variable's first bit would be. They must agree.
-            let origin = |(record, fragment): (&DebugRecord, &Fragment)| {
-                self.home_of(record).map(|(base, offset)| (base, i128::from(offset) * 8 - i128::from(fragment.offset)))
-            };
-            let home = overlapping()
-                .find_map(origin)
-                .filter(|&first| overlapping().filter_map(origin).all(|other| other == first));
-            let start =
-                home.map(|(base, origin)| (base, origin + i128::from(bits.offset))).filter(|start| start.1 % 8 == 0);
-            let home = start.and_then(|(base, start)| Some((base, u64::try_from(start / 8).ok()?)));
-            let is_lost = |(record, _): (&DebugRecord, _)| matches!(record.kind, RecordKind::Assign { id, .. } if !self.links[&id].1 || self.home_of(record).is_none());
-            let has_lost_store = overlapping().any(is_lost);
-            is_regular &= home.is_some() && !has_lost_store;
-            let fragment = (edges.len() > 2 || template.fragment.is_some() && bits != whole).then_some(bits);
-            self.cells.push(Cell {
-                template: DebugRecord { kind: RecordKind::Value, fragment, ..*template },
-                bits,
-                home,
-                has_lost_store,
-            });
-        }
-        for cell in (first..self.cells.len()).filter(|_| !is_regular) {
-            self.cells[cell].home.into_iter().for_each(|(base, _)| self.cells_in.entry(base).or_default().push(cell));
-        }
-        self.subjects[subject] =
-            Subject { records: indices, whole: Some(whole), cells: first..self.cells.len(), is_declared: is_regular };
-    }
-
+impl Tracker<'_> {
     fn find_escapes(&mut self) {
         let (function, values) = (self.function, &self.function.values);
         for &user in &function.order {
@@ -303,7 +68,7 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn run(&mut self) -> Vec<(DebugRecord, Option<usize>)> {
+    pub(super) fn run(&mut self) -> Vec<(DebugRecord, Option<usize>)> {
         let function = self.function;
         let mut output = Vec::with_capacity(function.records.len());
         for subject in self.subjects.iter().filter(|subject| subject.is_declared) {
@@ -405,7 +170,7 @@ impl<'a> Tracker<'a> {
     fn apply_record(&mut self, point: &mut Point, index: usize) {
         let record = self.function.records[index];
         if record.kind == RecordKind::Stored {
-            let (link, _, ref assignments) = self.links[&record.subject];
+            let Link { number: link, ref assignments, .. } = self.links[&record.subject];
             let mut cells = SmallVec::<[usize; 8]>::new();
             assignments.iter().for_each(|&assignment| cells.extend_from_slice(&self.cells_of(assignment)));
             for cell in cells {
@@ -423,8 +188,8 @@ impl<'a> Tracker<'a> {
         }
         let (cells, bits) = (self.cells_of(index), self.bits_of(index));
         let valued_state = match record.kind {
-            RecordKind::Assign { id, .. } if self.links[&id].1 && self.home_of(&record).is_some() => {
-                State::Awaiting(self.links[&id].0)
+            RecordKind::Assign { id, .. } if self.links[&id].has_store && self.home_of(&record).is_some() => {
+                State::Awaiting(self.links[&id].number)
             }
             RecordKind::Assign { .. } => State::Unstored,
             _ => State::Valued,

@@ -3,32 +3,30 @@
 //! A variable is looked at again only when its binding changes, when a value that its location depended on moves,
 //! or when its scope resumes. The cost therefore follows the output, not variables times instructions.
 
+mod calls;
+mod variables;
+mod watches;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use limpid_ir::dwarf_names::flag;
 use limpid_ir::expression::Fragment;
 use limpid_ir::graph::Graph;
-use limpid_ir::metadata::{Key as Field, Node, NodeKind};
-use limpid_ir::{Groups, Id, IndexVec, List, Module};
+use limpid_ir::{Id, IndexVec, List, Module};
 use limpid_machine::contents::{Contents, Place, State};
-use limpid_machine::debug::{EntryRule, MachineRecord, Operator, Step, VariableAddress, VariableDbgInfo, VariableId};
+use limpid_machine::debug::{EntryRule, Step, VariableId};
 use limpid_machine::passes::Addresses;
 use limpid_machine::persistent::Map;
-use limpid_machine::{
-    Bank, InstructionId, MCRegister, MachineBlock, MachineFunction, OpcodeFlags, Operand, Symbol, VReg, generic,
-};
+use limpid_machine::{InstructionId, MCRegister, MachineBlock, MachineFunction, OpcodeFlags, VReg, generic};
 
+use self::watches::Watches;
 use crate::bindings::{Binding, Bindings, Key, decode};
 use crate::bound::Bound;
 use crate::facts::{Facts, Known};
 use crate::keep::Loss;
 use crate::resolve::{Recipes, Resolver};
 use crate::scopes::ScopeTree;
-use crate::{
-    CallArgument, CallSite, Callee, FunctionDebug, LocatedLabel, LocatedVariable, LocationRange, Locations, Piece,
-    ScopeId,
-};
+use crate::{FunctionDebug, Piece, ScopeId};
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
@@ -56,79 +54,6 @@ struct Tracked {
     indivisible_bits: Option<u32>,
     is_entry_value: bool,
     entry_rule: Option<EntryRule>,
-}
-
-/// For each value, a linked list of the variables to look at when it moves.
-#[derive(Default)]
-struct Watches {
-    heads: Vec<Option<u32>>,
-    links: Vec<(VariableId, Option<u32>)>,
-    variables: IndexVec<VariableId, Tracked>,
-    due: Vec<VariableId>,
-    /// The watched values that have gained or lost a place, and where each value's watchers last found it.
-    moved: Vec<VReg>,
-    places: IndexVec<VReg, Option<Place>>,
-}
-
-impl Watches {
-    /// The names of merged values share a few lists, after those of real values and before the frame's.
-    #[inline]
-    fn list_of(&self, value: VReg) -> usize {
-        let real = self.heads.len() - 1 - MCRegister::COUNT;
-        if value.index() < real { value.index() } else { real + (value.index() - real) % MCRegister::COUNT }
-    }
-
-    fn frame_list(&self) -> usize {
-        self.heads.len() - 1
-    }
-
-    #[inline]
-    fn watch(&mut self, list: usize, variable: VariableId) {
-        if self.heads[list].is_none_or(|head| self.links[head as usize].0 != variable) {
-            self.links.push((variable, self.heads[list].replace(self.links.len() as u32)));
-        }
-    }
-
-    #[inline]
-    fn mark(&mut self, variable: VariableId) {
-        if !std::mem::replace(&mut self.variables[variable].is_due, true) {
-            self.due.push(variable);
-        }
-    }
-
-    #[inline]
-    fn moved(&mut self, value: VReg) {
-        if self.heads[self.list_of(value)].is_some() {
-            self.moved.push(value);
-        }
-    }
-
-    /// Marks the watchers of the values that have moved, except where the place that they read is still the best.
-    /// Otherwise each passing copy of a value would cost as much as the value has variables.
-    #[inline]
-    fn settle(&mut self, function: &MachineFunction, contents: &Contents, state: &State) {
-        while let Some(value) = self.moved.pop() {
-            let holds = |place: Place| contents.read(state, place) == Some(value);
-            let is_undisturbed = match self.places.get(value.index()).copied().flatten() {
-                Some(place @ Place::Register(_)) => {
-                    holds(place) && !function.values[value].slot.map(Place::Slot).is_some_and(holds)
-                }
-                place => place.is_some_and(holds),
-            };
-            if !is_undisturbed {
-                self.notify(self.list_of(value));
-            }
-        }
-    }
-
-    #[inline]
-    fn notify(&mut self, list: usize) {
-        let mut next = self.heads[list].take();
-        while let Some((variable, rest)) = next.map(|link| self.links[link as usize]) {
-            self.mark(variable);
-            next = rest;
-        }
-    }
 }
 
 #[derive(Default)]
@@ -203,75 +128,10 @@ fn entry_value_bindings(
 }
 
 impl Tracker<'_> {
-    fn find_scopes(&mut self) {
-        let Inputs { module, function, scopes, .. } = self.inputs;
-        let variables = &mut self.buffers.watches.variables;
-        variables.clear();
-        variables.extend(function.debug.variables.iter().map(|variable| {
-            let node = module.metadata.node(variable.node).get(Field::Scope).node();
-            let scope = node.and_then(|node| scopes.find(&module.metadata, (node, variable.inlined_at)));
-            Tracked {
-                scope,
-                remaining: scope.map_or(List::EMPTY, |scope| self.output.scopes[scope].ranges),
-                ..Tracked::default()
-            }
-        }));
-        let mut has_fragments = IndexVec::filled(variables.len(), false);
-        for record in &function.debug.records {
-            if let MachineRecord::InstrRef { variable, fragment, .. } = record.kind {
-                variables[variable].has_records = true;
-                if fragment.is_some() && !std::mem::replace(&mut has_fragments[variable], true) {
-                    variables[variable].indivisible_bits =
-                        number_bits(module.metadata.node(function.debug.variables[variable].node));
-                }
-            }
-        }
-        for (_, info) in function.debug.entry_value_variables() {
-            variables[info.variable].is_entry_value =
-                variables[info.variable].scope.is_some() && !variables[info.variable].has_records;
-        }
-        function.debug.entry_rules.iter().for_each(|&(variable, rule)| variables[variable].entry_rule = Some(rule));
-        self.buffers.finished.clear();
-        self.buffers.losses.clear();
-    }
-
-    fn place_labels(&mut self) {
-        let Inputs { function, addresses, .. } = self.inputs;
-        let debug = &function.debug;
-        if !debug.records.iter().any(|record| matches!(record.kind, MachineRecord::Label(_))) {
-            return;
-        }
-        let mut is_placed = IndexVec::filled(debug.variables.len(), false);
-        for block in function.blocks.ids().filter(|&block| self.inputs.graph.is_reachable(block)) {
-            for record in &debug.records[debug.records_in(function.blocks[block].positions)] {
-                let MachineRecord::Label(label) = record.kind else { continue };
-                let destination = function.destination(block);
-                let passed = function
-                    .instructions(destination)
-                    .partition_point(|instruction| destination == block && instruction.position < record.position);
-                let next = function.blocks[destination].instructions.range().nth(passed).map(InstructionId::new);
-                if let (Some(scope), Some(next), false) =
-                    (self.buffers.watches.variables[label].scope, next, std::mem::replace(&mut is_placed[label], true))
-                {
-                    self.output.labels.push(LocatedLabel {
-                        node: debug.variables[label].node,
-                        scope,
-                        address: addresses.instructions[next].start,
-                    });
-                }
-            }
-        }
-    }
-
     fn walk(&mut self) {
         let Inputs { function, addresses, .. } = self.inputs;
         let Buffers { watches, bound, sleeping, last_registers, .. } = &mut *self.buffers;
-        watches.heads.clear();
-        watches.heads.resize(function.values.len() + MCRegister::COUNT + 1, None);
-        watches.links.clear();
-        watches.due.clear();
-        watches.moved.clear();
-        watches.places.reset(function.values.len(), None);
+        watches.reset(function.values.len());
         bound.reset(self.bindings.keys.len());
         sleeping.clear();
         last_registers.reset(function.values.len(), MCRegister::NONE);
@@ -480,118 +340,6 @@ impl Tracker<'_> {
             }
         }
     }
-
-    /// Runs once the call's clobbers have been applied, so that what it finds lasts throughout the call.
-    fn describe_call(&mut self, id: InstructionId) {
-        let Inputs { module, function, addresses, .. } = self.inputs;
-        let instruction = &function.instructions[id];
-        let is_tail = instruction.opcode == generic::TAIL_CALL;
-        let location = instruction.location.map(|location| module.metadata.location(location));
-        // A call without a location goes with its neighbours, which may be inlined.
-        let is_inlined = location.is_none_or(|location| location.inlined_at.is_some());
-        // A tail call leaves no register of the caller's.
-        let nothing = is_tail.then(State::default);
-        let value_of = |tracker: &mut Self, value: VReg| {
-            let expression = tracker
-                .resolver(nothing.as_ref(), is_inlined)
-                .0
-                .resolve(&[Step::Value(value), Step::ZeroExtend(64)], false);
-            tracker.buffers.consulted.clear();
-            expression
-        };
-        let mut uses = function.operands(instruction).iter().filter(|operand| !operand.is_def());
-        let callee = match *uses.next().expect("a call has a callee") {
-            Operand::Symbol(symbol) if let Symbol::Global(global) = function.symbols[symbol].0 => {
-                Callee::Direct(global)
-            }
-            Operand::Register { value, .. } => Callee::Indirect(value_of(self, value).unwrap_or_default()),
-            _ => Callee::Runtime,
-        };
-        let first = self.output.call_arguments.len();
-        for &operand in uses.filter(|_| callee != Callee::Runtime) {
-            if let Operand::Register { value, register, .. } = operand
-                && (register.bank() == Bank::General || function.values[value].class.bytes() <= 8)
-                && let Some(expression) = value_of(self, value)
-            {
-                self.output.call_arguments.push(CallArgument { register, expression });
-            }
-        }
-
-        let arguments = List::since(first, &self.output.call_arguments);
-        self.output.call_sites.push(CallSite {
-            addresses: addresses.instructions[id].start..addresses.return_address(id),
-            is_tail,
-            callee,
-            arguments,
-        });
-    }
-
-    fn list_variables(&mut self) {
-        let Inputs { module, function, .. } = self.inputs;
-        let (debug, output) = (&function.debug, &mut *self.output);
-        let ranges = Groups::new(debug.variables.len(), self.buffers.finished.iter().copied());
-        let homes = Groups::new(debug.variables.len(), debug.variable_info.iter().map(|info| (info.variable, *info)));
-        for (variable, tracked) in self.buffers.watches.variables.entries() {
-            let node = debug.variables[variable].node;
-            let Some(scope) = tracked.scope.filter(|_| module.metadata.node(node).kind() == NodeKind::LocalVariable)
-            else {
-                continue;
-            };
-            let locations = if tracked.has_records || tracked.is_entry_value || homes[variable].is_empty() {
-                let ranges = ranges[variable]
-                    .iter()
-                    .map(|&(start, end, pieces)| LocationRange { addresses: start..end, pieces });
-                Locations::Ranges(List::append(&mut output.location_ranges, ranges))
-            } else {
-                // The bound of a variable-length array is a variable that the front end has made up.
-                let is_made_up = |_: &MCRegister| module.metadata.node(node).has_flag(flag::ARTIFICIAL);
-                let anchor = function.frame.anchor.first().filter(is_made_up);
-                Locations::Everywhere(slot_pieces(function, &homes[variable], anchor, output))
-            };
-            output.variables.push(LocatedVariable { node, scope, locations });
-        }
-    }
-}
-
-/// The size of a variable that is one integer, enumerator or pointer.
-fn number_bits(variable: Node) -> Option<u32> {
-    let ty = variable.underlying_type()?;
-    let is_number = match ty.kind() {
-        NodeKind::BasicType => {
-            !matches!(gimli::DwAte(ty.number(Field::Encoding) as u8), gimli::DW_ATE_float | gimli::DW_ATE_complex_float)
-        }
-        _ => matches!(
-            gimli::DwTag(ty.number(Field::Tag) as u16),
-            gimli::DW_TAG_pointer_type | gimli::DW_TAG_enumeration_type
-        ),
-    };
-    variable.variable_bits().filter(|_| is_number)
-}
-
-/// `homes` are in order of their fragments. They are found from `anchor`, if there is one.
-fn slot_pieces(
-    function: &MachineFunction,
-    homes: &[VariableDbgInfo],
-    anchor: Option<MCRegister>,
-    output: &mut FunctionDebug,
-) -> List {
-    let first = output.pieces.len();
-    for home in homes {
-        let VariableAddress::StackSlot(slot) = home.address else { continue };
-        let (start, offset) = (output.steps.len(), function.frame.objects[slot].offset);
-        match anchor {
-            Some(anchor) => output.steps.extend([
-                Step::Register(anchor),
-                Step::Constant(i64::from(offset) as u64),
-                Step::Apply(Operator::Add),
-            ]),
-            None => output.steps.push(Step::CallFrame(offset)),
-        }
-        home.expression.of(&function.debug.steps).iter().for_each(|step| step.fold_into(&mut output.steps, start));
-        output.steps.push(Step::InMemory);
-        add_piece(output, first, Piece { fragment: home.fragment, expression: List::since(start, &output.steps) });
-    }
-    List::since(first, &output.pieces)
 }
 
 /// Appends a piece, or extends the one before if it continues that in the frame.
