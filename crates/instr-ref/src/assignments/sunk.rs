@@ -13,6 +13,8 @@ use limpid_machine::debug::Variable;
 const MOST_RECORDS: usize = 32;
 /// And how many inlined calls around an instruction.
 const MOST_CALLS: usize = 64;
+/// And how many instructions before a record, for one that has a line.
+const MOST_NEIGHBORS: usize = 8;
 
 pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
     // Each variable's last record, from its first that could be an original. `previous` leads on from there.
@@ -60,26 +62,30 @@ impl<'a> Checker<'a> {
         earlier: impl Iterator<Item = &'a DebugRecord> + Clone,
     ) -> Option<Value> {
         let values = &self.function.values;
-        let value = self.instruction_before(record)?;
+        let &value = self.code_before(record).last()?;
         if !values[record.operands].contains(&value) || matches!(values.kind(value), Kind::Phi { .. }) {
             return None;
         }
-        let earlier = earlier.filter(|other| other.fragment.zip(record.fragment).is_none_or(|(a, b)| a.overlaps(b)));
-        let original = earlier
-            .clone()
-            .filter(|other| other.fragment == record.fragment && self.is_left_by(value, other))
-            .last()?;
         let place = self.place(value)?;
-        let mut between = earlier.take_while(|other| other.position > original.position);
-        let is_later_assignment = |other: &DebugRecord| {
-            let neighbor = self.instruction_before(other).and_then(|neighbor| self.place(neighbor));
-            other.position < record.position && !self.repeats(other, original) && neighbor > Some(place)
+        let is_later = |other: &DebugRecord| {
+            self.code_before(other).iter().rev().take(MOST_NEIGHBORS).find_map(|&each| self.place(each)) > Some(place)
         };
-        between.any(is_later_assignment).then_some(value)
+        let earlier = earlier.filter(|other| {
+            other.position < record.position && other.fragment.zip(record.fragment).is_none_or(|(a, b)| a.overlaps(b))
+        });
+        // Most instructions are where the source has them, which the latest record is enough to show.
+        if !is_later(earlier.clone().next()?) {
+            return None;
+        }
+        let originals =
+            earlier.clone().filter(|other| other.fragment == record.fragment && self.is_left_by(value, other));
+        let original = originals.last()?;
+        let mut between = earlier.take_while(|other| other.position > original.position);
+        between.any(|other| !self.repeats(other, original) && is_later(other)).then_some(value)
     }
 
-    fn instruction_before(&self, record: &DebugRecord) -> Option<Value> {
-        self.function.order.get((record.position as usize).checked_sub(1)?).copied()
+    fn code_before(&self, record: &DebugRecord) -> &[Value] {
+        &self.function.order[..record.position as usize]
     }
 
     /// Whether `record` is what one that named `value` would become when that is taken away.
