@@ -2,7 +2,7 @@
 
 use crate::expression::Fragment;
 use crate::graph::Graph;
-use crate::{GlobalId, Groups, IndexVec, Kind, Label, List, NodeId, SourceOffset, Value, Values, define_index};
+use crate::{GlobalId, Groups, Id, IndexVec, Kind, Label, List, NodeId, SourceOffset, Value, Values, define_index};
 
 define_index! {
     /// A basic block. The first is the entry.
@@ -121,6 +121,12 @@ impl Function {
     #[inline]
     pub fn instructions(&self, block: Block) -> &[Value] {
         self.blocks[block].instructions.of(&self.order)
+    }
+
+    /// The block that has the instruction at this position.
+    #[inline]
+    pub fn block_at(&self, position: u32) -> Block {
+        Block::new(self.blocks.partition_point(|block| block.instructions.end() <= position))
     }
 
     #[inline]

@@ -6,14 +6,14 @@
 //! a place in the source that the instruction precedes.
 
 use hashbrown::HashMap;
-use limpid_ir::{DebugRecord, Function, Kind, Metadata, NodeId, RecordKind, Value};
+use limpid_ir::{DebugRecord, Function, Kind, List, Metadata, NodeId, RecordKind, Value};
 use limpid_machine::debug::Variable;
 
 /// How many of a variable's earlier records are looked at, which keeps the cost linear.
 const MOST_RECORDS: usize = 32;
 /// And how many inlined calls around an instruction.
 const MOST_CALLS: usize = 64;
-/// And how many instructions before a record, for one that has a line.
+/// And how many instructions beside a record, for one that has a line.
 const MOST_NEIGHBORS: usize = 8;
 
 pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
@@ -77,11 +77,23 @@ impl<'a> Checker<'a> {
         if !is_later(earlier.clone().next()?) {
             return None;
         }
-        let originals =
-            earlier.clone().filter(|other| other.fragment == record.fragment && self.is_left_by(value, other));
-        let original = originals.last()?;
+        // A sunk instruction goes to the start of a later block. Its original is still ahead of the code that followed it.
+        let start = self.block_at(record.position - 1).start;
+        let earlier = earlier.filter(|other| other.position < start);
+        let is_original = |other: &&DebugRecord| {
+            let following = &self.function.order[other.position as usize..self.block_at(other.position).end() as usize];
+            other.fragment == record.fragment
+                && self.is_left_by(value, other)
+                && following.iter().take(MOST_NEIGHBORS).any(|&each| self.place(each) >= Some(place))
+        };
+        let original = earlier.clone().filter(is_original).last()?;
         let mut between = earlier.take_while(|other| other.position > original.position);
         between.any(|other| !self.repeats(other, original) && is_later(other)).then_some(value)
+    }
+
+    /// The positions of the block that has this one.
+    fn block_at(&self, position: u32) -> List {
+        self.function.blocks[self.function.block_at(position)].instructions
     }
 
     fn code_before(&self, record: &DebugRecord) -> &[Value] {
