@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
-/// The library refuses an input of this size, so an endless one need not be read further.
+/// The library refuses an input of this size, so a larger or endless one need not be read.
 const MOST_BYTES: u64 = 1 << 31;
 
 /// A file that is mapped or read.
@@ -22,7 +22,11 @@ pub fn read(path: &Path) -> io::Result<Contents> {
         Box::new(io::stdin())
     } else {
         let file = File::open(path)?;
-        if file.metadata()?.is_file() {
+        let metadata = file.metadata()?;
+        if metadata.len() >= MOST_BYTES {
+            return Err(io::Error::other("it is larger than the limit of 2 GiB"));
+        }
+        if metadata.is_file() {
             return Ok(Box::new(map(&file)?));
         }
         Box::new(file)

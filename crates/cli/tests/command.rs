@@ -202,6 +202,14 @@ fn an_error_shows_its_position_and_its_line() {
 }
 
 #[test]
+fn a_file_past_the_limit_is_refused_unread() {
+    let folder = Folder::with("");
+    fs::File::create(folder.0.path().join("in.ll")).unwrap().set_len(1 << 31).unwrap();
+    let message = folder.fail("in.ll -o -");
+    assert_eq!(message, "in.ll: error: cannot read the input: it is larger than the limit of 2 GiB\n");
+}
+
+#[test]
 fn output_is_written_whole_or_not_at_all() {
     let folder = Folder::with(&format!("{MODULE}{BROKEN}"));
     folder.fail("in.ll -o out.o");
