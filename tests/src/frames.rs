@@ -1,4 +1,4 @@
-//! Which variables get stack slots, as the frame layout shows.
+//! Which variables get stack slots, and where the slots go.
 
 use limpid::Emit;
 
@@ -37,5 +37,19 @@ fn variables_that_would_be_lost_get_slots_only_when_they_are_kept() {
     for target in TARGETS {
         assert_eq!(tenants(&ir, target, false), [""; 0], "{target:?}");
         assert_eq!(tenants(&ir, target, true), expected, "{target:?}");
+    }
+}
+
+#[test]
+fn a_much_used_slot_of_a_large_frame_has_a_short_offset_wherever_it_is_declared() {
+    const SLOTS: usize = 5000;
+    let module = |favorite: usize| {
+        let slots: String = (0..SLOTS).map(|slot| format!("%slot{slot} = alloca i64\n")).collect();
+        let stores = (0..SLOTS).chain([favorite; 100]).map(|slot| format!("store volatile i64 0, ptr %slot{slot}\n"));
+        format!("define void @f() {{\n{slots}{}ret void\n}}", stores.collect::<String>())
+    };
+    for target in TARGETS {
+        let [first, last] = [0, SLOTS - 1].map(|favorite| compile(&module(favorite), &target.optimized()).len());
+        assert_eq!(first, last, "{target:?}");
     }
 }

@@ -297,6 +297,16 @@ impl MachineFunction {
         self.values[value].slot.expect("a spilled value has a slot")
     }
 
+    /// The frame object that an operand names, if any.
+    #[inline]
+    pub fn frame_object(&self, operand: Operand) -> Option<FrameIndex> {
+        match operand {
+            Operand::Frame(object) => Some(object),
+            Operand::Spilled { value, .. } => Some(self.slot(value)),
+            _ => None,
+        }
+    }
+
     /// The first location in `block`, for code that is added at its start.
     pub fn first_location(&self, block: MachineBlock) -> Option<NodeId> {
         self.instructions(block).iter().find_map(|instruction| instruction.location)

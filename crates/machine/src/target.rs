@@ -6,7 +6,7 @@ use limpid_ir::{Align, Architecture};
 
 use crate::assembly::Syntax;
 use crate::{
-    Blob, Code, Forms, Frame, FrameIndex, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand,
+    Blob, Code, Forms, Frame, MCRegister, MachineFunction, MachineInstruction, Opcode, OpcodeInfo, Operand,
     RegisterSet, RelocationKind, SymbolId, UnwindRule,
 };
 
@@ -133,16 +133,6 @@ impl<'a> Encoder<'a> {
     #[inline]
     pub fn relocate(&mut self, kind: RelocationKind, symbol: SymbolId, addend: i64) {
         let (symbol, own_addend) = self.function.symbols[symbol];
-        self.text.relocate(kind, symbol, own_addend + addend);
-    }
-
-    /// The frame object that an address is based on, if any.
-    #[inline]
-    pub fn frame_object(&self, base: Operand) -> Option<FrameIndex> {
-        match base {
-            Operand::Frame(object) => Some(object),
-            Operand::Spilled { value, .. } => Some(self.function.slot(value)),
-            _ => None,
-        }
+        self.text.relocate(kind, symbol, own_addend.wrapping_add(addend));
     }
 }

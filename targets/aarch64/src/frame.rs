@@ -12,7 +12,7 @@
 //! With the frame record lowest, one instruction both stores it and makes room for the rest. Apple's order is
 //! another: see [`apple`].
 
-use limpid_machine::{Address, Bank, Frame, MCRegister, MachineFunction, Operand, STACK_ALIGN, Signing};
+use limpid_machine::{Address, Bank, Frame, MCRegister, MachineFunction, STACK_ALIGN, Signing};
 use smallvec::SmallVec;
 
 use crate::apple;
@@ -86,10 +86,8 @@ pub fn saves(frame: &Frame) -> (SmallVec<[Save; 12]>, u32) {
 /// offset from the frame pointer `fits`.
 #[inline]
 pub fn resolve(function: &MachineFunction, address: &Address, fits: impl Fn(i64) -> bool) -> (MCRegister, i64) {
-    let object = match address.base {
-        Operand::Frame(object) => object,
-        Operand::Spilled { value, .. } => function.slot(value),
-        base => return (base.register().expect("an address has a base"), address.offset.into()),
+    let Some(object) = function.frame_object(address.base) else {
+        return (address.base.register().expect("an address has a base"), address.offset.into());
     };
     let frame = &function.frame;
     let offset = i64::from(frame.objects[object].offset) + i64::from(address.offset);

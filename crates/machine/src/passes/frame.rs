@@ -14,6 +14,8 @@ use crate::{
 
 /// Each prologue costs code, so a function that would need more than this gets one, at its entry.
 const MOST_PROLOGUES: usize = 1;
+/// With fewer objects than this, their order matters too little to pay for counting their uses.
+const MANY_OBJECTS: usize = 256;
 
 pub fn insert_frame(
     function: &mut MachineFunction,
@@ -37,7 +39,7 @@ pub fn insert_frame(
     let frame = &mut function.frame;
     frame.saved |= written & frame.preserved | frame.anchor;
     target.plan_saves(frame);
-    assign_offsets(function)?;
+    assign_offsets(function, flow)?;
     let frame = &function.frame;
     let always_signs = frame.signing == Signing::Always;
     if frame.size == description.return_address_bytes && frame.saved_bytes == frame.size && !always_signs {
@@ -88,12 +90,31 @@ fn footprint(function: &MachineFunction, instruction: &MachineInstruction) -> (R
     (written, uses_stack)
 }
 
-/// Puts small objects nearest the register that addresses them, where offsets are shortest.
-fn assign_offsets(function: &mut MachineFunction) -> Result<()> {
+/// How many operands name each object, in a frame that has many.
+fn count_uses(function: &MachineFunction, flow: &Flow) -> Option<IndexVec<FrameIndex, u32>> {
+    if function.frame.objects.len() < MANY_OBJECTS {
+        return None;
+    }
+    let mut uses = IndexVec::filled(function.frame.objects.len(), 0);
+    let instructions = flow.loops.order.iter().flat_map(|&block| function.instructions(block));
+    for &operand in instructions.flat_map(|instruction| function.operands(instruction)) {
+        if let Some(object) = function.frame_object(operand) {
+            uses[object] += 1;
+        }
+    }
+    Some(uses)
+}
+
+/// Puts small and much used objects nearest the register that addresses them, where offsets are shortest.
+fn assign_offsets(function: &mut MachineFunction, flow: &Flow) -> Result<()> {
+    let uses = count_uses(function, flow);
     let frame = &mut function.frame;
     let mut order: Vec<FrameIndex> =
         frame.objects.ids().filter(|&id| frame.objects[id].kind != FrameObjectKind::Argument).collect();
-    order.sort_by_key(|&id| (Reverse(frame.objects[id].size.max(16)), Reverse(frame.objects[id].align), id));
+    order.sort_by_key(|&id| {
+        let object = &frame.objects[id];
+        (Reverse(object.size.max(16)), Reverse(object.align), uses.as_ref().map(|uses| uses[id]), id)
+    });
     if frame.is_dynamic || (frame.uses_frame_pointer && function.description.return_address_bytes != 0) {
         order.reverse();
     }

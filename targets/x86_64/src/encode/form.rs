@@ -179,7 +179,7 @@ impl Resolved {
             Target::Memory(address) => address,
         };
         let frame = &encoder.function.frame;
-        let (base, offset) = match encoder.frame_object(address.base) {
+        let (base, offset) = match encoder.function.frame_object(address.base) {
             Some(object) if frame.uses_frame_pointer => {
                 (Some(RBP), frame.objects[object].offset + super::frame::frame_pointer_depth(frame))
             }
