@@ -125,6 +125,9 @@ fn a_mistake_is_an_error_at_its_position() {
         ("bb.0():\n%0:g64:$rdi = ARRIVE\n^tied %1:g64 = MOVZX.1 %0\nRETURN", "cannot be 'tied'"),
         ("bb.0():\n^TAIL_CALL symbol(@probe), 3", "whole words"),
         ("bb.0():\n^TAIL_CALL symbol(tables), 0", "no 'jump-table'"),
+        ("constant %0:g64 = MOV_IMMEDIATE.8 4, 0\nbb.0():\n^%0:g64:$rdi = ARRIVE\nRETURN", "defined twice"),
+        ("bb.0():\n^%0:g64 = SETCC.1 255\nRETURN", "needs a condition"),
+        ("bb.0():\n^NATIVE.16 0, 0\nRETURN", "the operands that this names"),
         ("bb.0():\n^ASSEMBLY 0\nRETURN", "no such statement"),
     ] {
         assert_refused(&format!("{before}function @funclet {{\n{body}\n}}\n{after}"), Pass::Allocate, expected);

@@ -91,7 +91,9 @@ fn check_operands(function: &MachineFunction, instruction: &MachineInstruction) 
         }
         if !function.is_allocated {
             let is_rival = |other: &Operand| {
-                other.register() == Some(register) && other.is_def() == role.is_def() && other.value() != Some(value)
+                other.register() == Some(register)
+                    && other.is_def() == role.is_def()
+                    && other.value().is_some_and(|other| other != value)
             };
             if register.get().is_some() && operands[..index].iter().any(is_rival) {
                 return Err("two values must be in the same register");
@@ -134,7 +136,9 @@ fn check_dominance(
             if let Some(value) = values(false).find(|&value| !is_defined(value)) {
                 return fail(format!("%{} is used where it is not defined", value.index()));
             }
-            if let Some(value) = values(true).find(|&value| homes[value].replace(block).is_some()) {
+            let is_constant = |value: VReg| function.values[value].constant.is_some();
+            if let Some(value) = values(true).find(|&value| homes[value].replace(block).is_some() || is_constant(value))
+            {
                 return fail(format!("%{} is defined twice", value.index()));
             }
         }

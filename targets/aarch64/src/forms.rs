@@ -2,6 +2,7 @@
 
 use limpid_machine::{Forms, MachineInstruction, Opcode, Operand, generic};
 
+use crate::encode::LOOP_OPERATIONS;
 use crate::opcodes::*;
 
 pub fn of(opcode: Opcode) -> Forms {
@@ -26,7 +27,7 @@ pub fn of(opcode: Opcode) -> Forms {
     })
 }
 
-/// The immediates and implied operands at the end may be left out.
+/// The immediates and implied operands at the end may be left out, and so may all after a word that can hold them.
 fn of_fields(fields: &[Field]) -> Forms {
     let letters = fields.iter().map(|field| match field {
         Field::Register(_) => 'r',
@@ -34,8 +35,9 @@ fn of_fields(fields: &[Field]) -> Forms {
         _ => 'i',
     });
     let letters: String = letters.collect();
-    let shorter =
-        (letters.trim_end_matches(['i', '.']).len()..letters.len()).map(|length| format!("{}|", &letters[..length]));
+    let rest = fields.iter().position(|field| matches!(field, Field::Rest));
+    let shortest = rest.map_or(letters.trim_end_matches(['i', '.']).len(), |index| index + 1);
+    let shorter = (shortest..letters.len()).map(|length| format!("{}|", &letters[..length]));
     format!("{}{letters}*", shorter.collect::<String>()).into()
 }
 
@@ -47,8 +49,16 @@ pub fn check(instruction: &MachineInstruction, operands: &[Operand]) -> Result<(
             && matches!(encoding(instruction.opcode), Encoding::Access(_) | Encoding::Pair(_) | Encoding::Indexed(_)));
     let lacks_base = |pair: &[Operand]| matches!(pair, [Operand::Memory { .. }, Operand::None | Operand::Symbol(_)]);
     let is_pair = !is_generic && matches!(encoding(instruction.opcode), Encoding::Pair(_));
-    if (is_access && !instruction.size.is_power_of_two()) || (is_pair && instruction.size < 4) {
+    let sizes: &[u8] = match instruction.opcode {
+        ATOMIC_LOOP | EXCHANGE_LOOP => &[1, 2, 4, 8],
+        _ if is_pair => &[4, 8, 16],
+        _ if is_access => &[1, 2, 4, 8, 16],
+        _ => &[instruction.size],
+    };
+    if !sizes.contains(&instruction.size) {
         Err("the opcode has no such size")
+    } else if instruction.opcode == ATOMIC_LOOP && LOOP_OPERATIONS.get(operands[5].immediate() as usize).is_none() {
+        Err("there is no such operation")
     } else if operands.windows(2).any(lacks_base) {
         Err("an address needs a register or a frame object as its base")
     } else if operands.iter().any(|operand| matches!(operand, Operand::Condition(16..))) {

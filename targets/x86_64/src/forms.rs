@@ -2,6 +2,7 @@
 
 use limpid_machine::{MachineInstruction, Opcode, Operand, Role, generic};
 
+use crate::encode::carried;
 use crate::opcodes::*;
 
 pub fn of(opcode: Opcode) -> &'static str {
@@ -68,8 +69,10 @@ pub fn check(instruction: &MachineInstruction, operands: &[Operand]) -> Result<(
         Err("the result cannot be 'tied'")
     } else if !has_size {
         Err("the opcode has no such size")
-    } else if matches!(ENCODINGS[row], Encoding::Carried) && !has_immediate {
-        Err("the opcode needs its encoding as an immediate")
+    } else if matches!(ENCODINGS[row], Encoding::Carried) && !carried::is_complete(instruction, operands) {
+        Err("the opcode needs its encoding as an immediate, and the operands that this names")
+    } else if matches!(instruction.opcode, JCC | SETCC | FLOAT_CMOV) && has_immediate {
+        Err("the opcode needs a condition")
     } else if operands.iter().any(|operand| matches!(operand, Operand::Condition(18..))) {
         Err("there is no such condition")
     } else {

@@ -6,11 +6,12 @@ use std::fmt::Write;
 use std::fs;
 use std::sync::LazyLock;
 
-use limpid::OptimizationLevel;
+use limpid::{OptimizationLevel, Pass};
 use limpid_ir::{Module, Type};
 use limpid_transform::{Declaration, Parameter};
 
 use super::{Workshop, output};
+use crate::mir_input::assert_resumes;
 use crate::support::{Target, compile, path};
 
 /// The bytes between one operand or result and the next, as `twins.c` has them.
@@ -62,6 +63,9 @@ pub fn compare_with_llc(target: Target, feature_lists: &[&str], cases: &[Case]) 
         output(workshop.gnu("gcc").args(["twins.o", "actual.o", "expected.o", "-lm", "-o", "twins"]));
         let differences = workshop.run("twins");
         assert!(differences.is_empty(), "with '{features}' at {level:?}:\n{differences}");
+        // The checks of MIR must accept every instruction that selection can make.
+        options.verify = false;
+        assert_resumes(features, ir.as_bytes(), &options, &[Pass::InstrRef, Pass::LayOutBlocks]);
     }
 }
 

@@ -75,8 +75,9 @@ fn existing_registers(function: &MachineFunction) -> RegisterSet {
     general | vector
 }
 
-fn is_stack_move(bytes: u32) -> bool {
-    bytes.is_multiple_of(8) && u64::from(bytes) <= limits::FRAME_BYTES
+/// The limit lets two such moves be added.
+fn check_stack_move(bytes: u32) -> Complaint {
+    require(bytes.is_multiple_of(8) && bytes < 1 << 30, "the stack must move by whole words, and less than 1 GiB")
 }
 
 struct Checker<'a> {
@@ -98,8 +99,11 @@ impl Checker<'_> {
                 || frame.is_dynamic && (frame.anchor - (frame.saved & crate::Bank::General.registers())).is_empty(),
             "an anchor must be a saved general register of a dynamic frame",
         )?;
-        let sizes = [frame.size, frame.popped_bytes, frame.tail_call_bytes];
-        require(sizes.into_iter().all(is_stack_move), "the stack must move by whole words, within its limit")?;
+        let is_near = |distance: u32| u64::from(distance) <= limits::FRAME_BYTES;
+        let offsets = frame.objects.iter().map(|object| object.offset.unsigned_abs());
+        require(offsets.chain([frame.size]).all(is_near), "the frame is larger than its limit")?;
+        require(frame.size.is_multiple_of(8), "the frame's size must be whole words")?;
+        [frame.popped_bytes, frame.tail_call_bytes].into_iter().try_for_each(check_stack_move)?;
         let mut planned = frame.clone();
         self.target.plan_saves(&mut planned);
         if frame.is_laid_out {
@@ -181,7 +185,7 @@ impl Checker<'_> {
         require(!is_call || function.frame.has_calls, "a call needs a frame that says 'has-calls'")?;
         if is_call || instruction.opcode == generic::TAIL_CALL {
             let moved = operands[function.result_range(instruction).len() + 1].immediate();
-            require(is_stack_move(moved.unsigned_abs()), "the stack must move by whole words, within its limit")?;
+            check_stack_move(moved.unsigned_abs())?;
         }
         let builds_frame = matches!(instruction.opcode, generic::PROLOGUE | generic::EPILOGUE);
         require(!builds_frame || function.frame.is_laid_out, "this needs a frame that says 'laid-out'")?;

@@ -81,6 +81,31 @@ impl Code {
     }
 }
 
+/// Whether [`instruction`] will find all that it reads.
+pub fn is_complete(instruction: &MachineInstruction, operands: &[Operand]) -> bool {
+    let start = operands.iter().position(|operand| matches!(operand, Operand::Immediate(_)));
+    let (code, last) = match &operands[start.unwrap_or(operands.len())..] {
+        [_, ..] if instruction.opcode == NATIVE_BYTES => return true,
+        [Operand::Immediate(code), Operand::Immediate(_), last @ ..] => (Code(*code as u32), last),
+        _ => return false,
+    };
+    let is_register =
+        |position: usize| matches!(operands.get(position), Some(Operand::Register { .. } | Operand::Physical(_)));
+    let is_target = matches!(last, [Operand::Memory { .. }, _, _] | [Operand::Spilled { .. }])
+        || (last.len() == 1 && is_register(operands.len() - 1));
+    let has_fields = match last {
+        [] => is_register(0),
+        _ if code.has(Code::DIGIT) => is_target,
+        _ if code.has(Code::REVERSED) => is_register(0) && is_register(operands.len() - last.len()),
+        _ => is_target && is_register(code.field(Code::REGISTER, 3)),
+    };
+    let extra = code.field(Code::EXTRA, 2);
+    has_fields
+        && code.field(Code::ESCAPE, 2) < ESCAPES.len()
+        && (extra == 0 || is_register(extra))
+        && (!code.has(Code::FOUR_REGISTERS) || is_register(2))
+}
+
 pub fn instruction(instruction: &MachineInstruction, operands: &[Operand], encoder: &mut Encoder) {
     let start = operands.iter().position(|operand| matches!(operand, Operand::Immediate(_)));
     let carried = &operands[start.expect("the instruction carries its encoding")..];
