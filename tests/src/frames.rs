@@ -53,3 +53,29 @@ fn a_much_used_slot_of_a_large_frame_has_a_short_offset_wherever_it_is_declared(
         assert_eq!(first, last, "{target:?}");
     }
 }
+
+#[test]
+fn far_slots_share_their_page_until_a_call_or_a_join() {
+    let stores = "store volatile i64 0, ptr %first\nstore volatile i32 0, ptr %second";
+    let ir = format!(
+        "declare void @other(...)
+        define void @f(ptr %large, i1 %again) {{
+            %first = alloca i64
+            %second = alloca i32
+            call void (...) @other(ptr byval([9000 x i64]) %large)
+            {stores}
+            call void (...) @other()
+            {stores}
+            br label %join
+        join:
+            {stores}
+            br i1 %again, label %join, label %done
+        done:
+            ret void
+        }}"
+    );
+    let mut options = Target::AArch64.optimized();
+    options.emit = Emit::Listing;
+    let listing = String::from_utf8(compile(&ir, &options)).unwrap();
+    assert_eq!(["add x16", "[x16"].map(|text| listing.matches(text).count()), [3, 6], "{listing}");
+}

@@ -107,16 +107,27 @@ pub struct Encoder<'a> {
     pub text: Blob,
     pub(crate) unwind: Vec<(u32, UnwindRule)>,
     pub(crate) return_address: Option<usize>,
+    /// A length of the code, and the register and offset whose sum the scratch register holds there.
+    pub(crate) scratch: Option<(usize, MCRegister, i64)>,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(function: &'a MachineFunction) -> Encoder<'a> {
-        Encoder { function, text: Blob::default(), unwind: Vec::new(), return_address: None }
+        Encoder { function, text: Blob::default(), unwind: Vec::new(), return_address: None, scratch: None }
     }
 
     /// Says that a call returns to the end of the code so far, though more of its code may follow.
     pub fn mark_return_address(&mut self) {
         self.return_address = Some(self.text.bytes.len());
+    }
+
+    /// Says that the target's scratch register holds this sum, until more code is appended or a block starts.
+    pub fn mark_scratch(&mut self, base: MCRegister, offset: i64) {
+        self.scratch = Some((self.text.bytes.len(), base, offset));
+    }
+
+    pub fn is_in_scratch(&self, base: MCRegister, offset: i64) -> bool {
+        self.scratch == Some((self.text.bytes.len(), base, offset))
     }
 
     /// States a rule that holds after the code so far.

@@ -98,6 +98,7 @@ pub fn assemble(
 impl<'a> Assembler<'a> {
     fn start_chunk(&mut self, block: MachineBlock, first: usize, align: Align) {
         let empty = |start: usize| start..start;
+        self.encoder.scratch = None;
         self.chunks.push(Chunk {
             block,
             instructions: empty(first),

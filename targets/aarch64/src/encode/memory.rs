@@ -53,13 +53,16 @@ impl Writer<'_, '_> {
 
     pub fn access(&mut self, opcode: Opcode, size: u8, data: Operand, address: Address) {
         let (mut base, mut offset) = resolve(self.0.function, &address, |offset| is_offset(offset, size));
-        let shift = size.trailing_zeros();
+        let (shift, mut far) = (size.trailing_zeros(), None);
         let mode = match address.index {
             Operand::None => {
                 if !is_offset(offset, size) {
                     let near = Some(offset & 0xfff).filter(|&near| is_offset(near, size)).unwrap_or(0);
-                    self.add_constant(SCRATCH, base, offset - near);
-                    (base, offset) = (SCRATCH, near);
+                    // Spills and reloads come in runs, which mostly stay within one page.
+                    if !self.0.is_in_scratch(base, offset - near) {
+                        self.add_constant(SCRATCH, base, offset - near);
+                    }
+                    (far, base, offset) = (Some((base, offset - near)), SCRATCH, near);
                 }
                 match is_scaled_offset(offset, size) {
                     true => SCALED_OFFSET | (offset as u32 >> shift) << 10,
@@ -81,6 +84,12 @@ impl Writer<'_, '_> {
             }
         };
         self.append(single_bits(opcode, size, data) | mode | u32::from(base.number()) << 5);
+        if let Some((base, offset)) = far
+            && base != SCRATCH
+            && data.register().is_none_or(|data| data != base && data != SCRATCH)
+        {
+            self.0.mark_scratch(base, offset);
+        }
     }
 
     pub fn indexed(&mut self, opcode: Opcode, size: u8, data: Operand, base: MCRegister, step: i32) {
