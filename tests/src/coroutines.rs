@@ -190,6 +190,19 @@ fn a_ramp_that_llvm_has_inlined_keeps_its_own_frame() {
 }
 
 #[test]
+fn a_suspend_may_stand_behind_an_edge_that_no_outcome_takes() {
+    let usual = "label %end [ i8 0, label %resumed0 ]";
+    for switch in [
+        "label %end [ i8 3, label %resumed0 ]",
+        "label %resumed0 [ i8 -1, label %end  i8 0, label %end  i8 1, label %end ]",
+    ] {
+        let ir = long_coroutine(2).replace(usual, switch);
+        assert!(!definition(&split(&ir, "x86_64"), "f").contains("@sink"), "{switch}");
+        configurations().for_each(|(target, level)| _ = compile(&ir, &target.options(level)));
+    }
+}
+
+#[test]
 fn what_cannot_be_split_is_refused_where_it_stands() {
     let plain = long_coroutine(1);
     let returned_continuation = "declare token @llvm.coro.id.retcon.once(i32, i32, ptr, ptr, ptr, ptr)\n\

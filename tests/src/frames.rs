@@ -79,3 +79,18 @@ fn far_slots_share_their_page_until_a_call_or_a_join() {
     let listing = String::from_utf8(compile(&ir, &options)).unwrap();
     assert_eq!(["add x16", "[x16"].map(|text| listing.matches(text).count()), [3, 6], "{listing}");
 }
+
+#[test]
+fn the_least_offset_from_a_slot_is_added_in_a_register() {
+    let ir = "define ptr @f() {
+        %slot = alloca i64
+        %far = getelementptr i8, ptr %slot, i32 -2147483648
+        ret ptr %far
+    }";
+    for target in TARGETS {
+        let mut options = target.optimized();
+        options.emit = Emit::Listing;
+        let listing = String::from_utf8(compile(ir, &options)).unwrap();
+        assert!(listing.contains("80000000"), "{listing}");
+    }
+}

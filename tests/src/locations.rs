@@ -170,6 +170,14 @@ fn a_record_that_is_sunk_past_an_assignment_is_not_believed() {
 }
 
 #[test]
+fn records_are_followed_through_blocks_that_were_written_out_of_order() {
+    for target in TARGETS {
+        let (gaps, listing) = gaps_and_listing(&read("fixtures/resumed.ll"), target.optimized(), "last");
+        assert!(gaps.iter().all(|gap| !gap.contains(&address_of(&listing, "ret"))), "{gaps:?}\n{listing}");
+    }
+}
+
+#[test]
 fn only_a_store_ends_what_is_known_from_memory() {
     for target in TARGETS {
         let (gaps, listing) = gaps_and_listing(&read("fixtures/divided.ll"), target.optimized(), "word");

@@ -124,13 +124,15 @@ pub fn used_saves(module: &Module, function: &Function, graph: &Graph<Block>) ->
     Ok(saves)
 }
 
-/// The switch-form suspends whose only use is a switch right after them.
+/// The switch-form suspends whose only use is a switch right after them, each edge of which some outcome takes.
 pub fn threaded_switches(module: &Module, function: &Function) -> HashSet<Value> {
     let values = &function.values;
     let mut uses = IndexVec::<Value, u32>::filled(values.count(), 0);
     function.order.iter().for_each(|&user| values.for_each_operand(user, |operand| uses[operand] += 1));
     let threaded = function.order.windows(2).filter(|pair| {
-        matches!(values.kind(pair[1]), Kind::Switch(selector, _) if selector == pair[0] && uses[selector] == 1)
+        let Kind::Switch(selector, cases) = values.kind(pair[1]) else { return false };
+        (selector == pair[0] && uses[selector] == 1)
+            && (cases.len() < 3 && values[cases].iter().all(|&case| matches!(values.signed(case), Some(-1..=1))))
             && Intrinsic::called_by(module, values, pair[0]).is_some_and(|called| called.0 == Intrinsic::Suspend)
     });
     threaded.map(|pair| pair[0]).collect()

@@ -2,7 +2,7 @@
 
 use crate::expression::Fragment;
 use crate::graph::Graph;
-use crate::{GlobalId, Groups, Id, IndexVec, Kind, Label, List, NodeId, SourceOffset, Value, Values, define_index};
+use crate::{GlobalId, Groups, IndexVec, Kind, Label, List, NodeId, SourceOffset, Value, Values, define_index};
 
 define_index! {
     /// A basic block. The first is the entry.
@@ -73,8 +73,8 @@ pub struct Function {
     pub values: Values,
     pub parameters: Vec<Value>,
     pub blocks: IndexVec<Block, BlockData>,
-    /// The instructions of all blocks. An operation that is not here is a constant expression, or has been deleted
-    /// and remains only for debug records to compute with.
+    /// The instructions of all blocks, which a pass may build in any order. An operation that is not here is a
+    /// constant expression, or has been deleted and remains only for debug records to compute with.
     pub order: Vec<Value>,
     pub edges: Vec<Edge>,
     pub phi_blocks: Vec<Block>,
@@ -121,12 +121,6 @@ impl Function {
     #[inline]
     pub fn instructions(&self, block: Block) -> &[Value] {
         self.blocks[block].instructions.of(&self.order)
-    }
-
-    /// The block that has the instruction at this position.
-    #[inline]
-    pub fn block_at(&self, position: u32) -> Block {
-        Block::new(self.blocks.partition_point(|block| block.instructions.end() <= position))
     }
 
     #[inline]

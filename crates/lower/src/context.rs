@@ -187,7 +187,10 @@ impl Lowering<'_> {
 
     fn frame_offset(&self, base: Value, index: Value) -> Option<(FrameIndex, i32)> {
         let offset = self.values.signed(index)?;
-        Some((self.selection.slots[base]?, i32::try_from(offset).ok().filter(|offset| offset.abs() < 1 << 19)?))
+        Some((
+            self.selection.slots[base]?,
+            i32::try_from(offset).ok().filter(|offset| offset.unsigned_abs() < 1 << 19)?,
+        ))
     }
 
     pub(crate) fn symbol_constant(&mut self, value: Value) -> Constant {

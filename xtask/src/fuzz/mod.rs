@@ -10,6 +10,7 @@ mod operations;
 mod program;
 mod types;
 
+use std::cell::LazyCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -73,6 +74,19 @@ pub fn module(seed: u64, target: Target) -> String {
     program::generate(seed, target, Audience::Backend)
 }
 
+/// A way for llc to build a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reference {
+    Unoptimized,
+    /// With vectors split into their lanes first, since most of llc's faults are in odd vectors.
+    Scalar,
+    Optimized,
+}
+
+impl Reference {
+    const ALL: [Self; 3] = [Self::Unoptimized, Self::Scalar, Self::Optimized];
+}
+
 /// One seed on one target.
 struct Trial<'a> {
     seed: u64,
@@ -88,21 +102,20 @@ impl Trial<'_> {
         let module = self.folder.join("program.ll");
         fs::write(&module, self::module(seed, target))?;
         fs::write(self.folder.join("reference.ll"), program::generate(seed, target, Audience::Reference))?;
-        let (first_opinion, mut second_opinion, mut count) = (self.reference(Level::O0).ok(), None, 0);
+        let (opinions, mut count) = (Reference::ALL.map(|each| LazyCell::new(move || self.reference(each).ok())), 0);
         for &level in &options.level {
             let (name, object) =
                 (format!("fuzz seed {seed} {target} -{level}"), self.folder.join(format!("{level}.o")));
             let built = backend.compile(Settings::verified(target, level), &module, &object);
             let printed = built.and_then(|()| verify_dwarf(&object)).and_then(|()| self.link_and_run(&object));
-            // llc has faults of its own in such code, so a difference counts only if both of its levels agree.
+            // llc has faults of its own in such code, so a difference counts only if two of its builds agree.
+            let expected = || opinions.iter().filter_map(|opinion| opinion.as_deref());
             let outcome = match printed {
-                Ok(printed) if Some(&printed) != first_opinion.as_ref() => {
-                    match second_opinion.get_or_insert_with(|| self.reference(Level::O2).ok()) {
-                        Some(expected) if *expected == printed || Some(&*expected) == first_opinion.as_ref() => {
-                            compare_output(&printed, expected)
-                        }
-                        _ => {
-                            println!("skipped {name}: llc fails, or disagrees with itself");
+                Ok(printed) if expected().all(|expected| expected != printed) => {
+                    match expected().find(|one| expected().filter(|other| other == one).count() > 1) {
+                        Some(expected) => compare_output(&printed, expected),
+                        None => {
+                            println!("skipped {name}: {} of llc's builds run, and no two agree", expected().count());
                             continue;
                         }
                     }
@@ -115,15 +128,21 @@ impl Trial<'_> {
         Ok(count)
     }
 
-    fn reference(&self, level: Level) -> Result<String> {
-        let (object, mut llc) = (self.folder.join(format!("llc-{level}.o")), llvm("llc"));
+    fn reference(&self, reference: Reference) -> Result<String> {
+        let (mut input, object) = (self.folder.join("reference.ll"), self.folder.join(format!("llc-{reference:?}.o")));
+        if reference == Reference::Scalar {
+            let scalar = self.folder.join("scalar.bc");
+            llvm("opt").arg("-passes=scalarizer<load-store>").arg(input).arg("-o").arg(&scalar).read()?;
+            input = scalar;
+        }
+        let (level, mut llc) = (if reference == Reference::Optimized { Level::O2 } else { Level::O0 }, llvm("llc"));
         llc.arg(level.flag()).args([
             "-fast-isel=false",
             "-global-isel=false",
             "-filetype=obj",
             "-relocation-model=pic",
         ]);
-        llc.arg("--disable-symbolication").arg(self.folder.join("reference.ll")).arg("-o").arg(&object);
+        llc.arg("--disable-symbolication").arg(input).arg("-o").arg(&object);
         llc.within(REFERENCE_SECONDS).read()?;
         self.link_and_run(&object)
     }

@@ -5,6 +5,8 @@
 //! operands. So a record is distrusted if such an original comes before it, and between the two is another record, at
 //! a place in the source that the instruction precedes.
 
+use std::cell::OnceCell;
+
 use hashbrown::HashMap;
 use limpid_ir::{DebugRecord, Function, Kind, List, Metadata, NodeId, RecordKind, Value};
 use limpid_machine::debug::Variable;
@@ -19,6 +21,7 @@ const MOST_NEIGHBORS: usize = 8;
 pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
     // Each variable's last record, from its first that could be an original. `previous` leads on from there.
     let (mut latest, mut previous) = (HashMap::<Variable, usize>::new(), Vec::new());
+    let blocks = OnceCell::new();
     for index in 0..function.records.len() {
         let record = function.records[index];
         let (RecordKind::Value, Some(variable)) = (record.kind, Variable::of(metadata, &record)) else { continue };
@@ -32,7 +35,7 @@ pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
         previous.resize(function.records.len(), None);
         previous[index] = last;
         let earlier = std::iter::successors(last, |&index| previous[index]).map(|index| &function.records[index]);
-        let checker = Checker { metadata, function, instance: variable.inlined_at };
+        let checker = Checker { metadata, function, blocks: &blocks, instance: variable.inlined_at };
         if let Some(value) = checker.stale_operand(&record, earlier.take(MOST_RECORDS)) {
             let poison = function.values.poison(function.values.ty(value));
             function.records[index].make_unavailable();
@@ -50,6 +53,8 @@ fn is_poison(function: &Function, record: &DebugRecord) -> bool {
 struct Checker<'a> {
     metadata: &'a Metadata,
     function: &'a Function,
+    /// The positions of each block, in ascending order.
+    blocks: &'a OnceCell<Vec<List>>,
     /// The call through which the variable was inlined.
     instance: Option<NodeId>,
 }
@@ -93,7 +98,13 @@ impl<'a> Checker<'a> {
 
     /// The positions of the block that has this one.
     fn block_at(&self, position: u32) -> List {
-        self.function.blocks[self.function.block_at(position)].instructions
+        let blocks = self.blocks.get_or_init(|| {
+            let mut blocks: Vec<_> = self.function.blocks.iter().map(|block| block.instructions).collect();
+            blocks.sort_unstable_by_key(|block| block.end());
+            blocks
+        });
+        let later = &blocks[blocks.partition_point(|block| block.end() <= position)..];
+        *later.iter().find(|block| block.length > 0).expect("each position is in a block")
     }
 
     fn code_before(&self, record: &DebugRecord) -> &[Value] {

@@ -11,9 +11,7 @@ pub use debug::VerifiedMetadata;
 pub use suspends::verify_suspends;
 
 use crate::metadata::{Field, NodeKind};
-use crate::{
-    Error, GlobalId, GlobalKind, IndexVec, Kind, Linkage, Module, ParameterFlags, Result, Type, Value, Values, limits,
-};
+use crate::{Error, GlobalId, GlobalKind, IndexVec, Kind, Linkage, Module, Result, Type, Value, Values, limits};
 
 /// Checks all but the function bodies, and returns what checking those needs.
 pub fn verify_module(module: &Module) -> Result<VerifiedMetadata> {
@@ -53,12 +51,9 @@ pub fn verify_module(module: &Module) -> Result<VerifiedMetadata> {
                 ) {
                     return fail("has an unknown value for \"frame-pointer\"");
                 }
-                let mut attributes = header.signature.parameters.iter().map(|parameter| parameter.attributes);
-                if attributes.any(|item| {
-                    item.pointee
-                        .is_some_and(|ty| item.flags.contains(ParameterFlags::BY_VALUE) && !module.types.is_sized(ty))
-                }) {
-                    return fail("has a byval parameter without a size");
+                let parameters = header.signature.parameters.iter().copied();
+                if let Some(rule) = typing::broken_attribute_rule(&module.types, parameters) {
+                    return fail(&format!("is invalid: {rule}"));
                 }
                 types
                     .into_iter()

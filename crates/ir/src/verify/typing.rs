@@ -1,8 +1,8 @@
 //! Checks the types of one value's operands and result.
 
 use crate::{
-    AtomicOp, CastOp, Class, Error, Intrinsic, Kind, Module, Ordering, ParameterFlags, Result, TernaryOp, Type, Types,
-    UnaryOp, Value, Values, limits,
+    AtomicOp, CastOp, Class, Error, Intrinsic, Kind, Module, Ordering, Parameter, ParameterAttributes, ParameterFlags,
+    Result, TernaryOp, Type, Types, UnaryOp, Value, Values, limits,
 };
 
 pub(super) fn check_part_count(module: &Module, ty: Type) -> Result<()> {
@@ -133,18 +133,21 @@ pub(super) fn check(module: &Module, values: &Values, value: Value) -> Result<()
             (false, "the constraints of the assembly are malformed, or do not match its operands and result")
         }
         Kind::Call(operands, id) | Kind::Invoke(operands, id) | Kind::CallBranch(operands, id) => {
-            let is_passable = |(position, &argument): (usize, &Value)| {
-                let attributes = values.argument_attributes(id, position);
-                let has_pointee =
-                    of(argument).is_pointer() && attributes.pointee.is_some_and(|pointee| types.is_sized(pointee));
-                (has_pointee || !attributes.flags.contains(ParameterFlags::BY_VALUE))
-                    && (types.is_sized(of(argument)) || matches!(of(argument), Type::TOKEN | Type::METADATA))
-            };
+            let (&callee, arguments) = values[operands].split_first().expect("a call has a callee");
+            let passed = arguments.iter().enumerate().map(|(position, &argument)| Parameter {
+                ty: of(argument),
+                attributes: values.argument_attributes(id, position),
+            });
+            let is_passable = |ty: Type| types.is_sized(ty) || matches!(ty, Type::TOKEN | Type::METADATA);
             let has_result_size = types.is_sized(ty) || matches!(ty, Type::VOID | Type::TOKEN);
-            (
-                has_result_size && values[operands][1..].iter().enumerate().all(is_passable),
-                "an argument or the result has no size",
-            )
+            match broken_attribute_rule(types, passed) {
+                Some(rule) => (false, rule),
+                None if !of(callee).is_pointer() => (false, "what is called must be a pointer"),
+                None => (
+                    has_result_size && arguments.iter().all(|&argument| is_passable(of(argument))),
+                    "an argument or the result has no size",
+                ),
+            }
         }
         Kind::Intrinsic(intrinsic, operands) => (
             is_valid_intrinsic(module, values, intrinsic, &values[operands], ty),
@@ -164,6 +167,31 @@ pub(super) fn check(module: &Module, values: &Values, value: Value) -> Result<()
         _ => (true, ""),
     };
     if is_valid { Ok(()) } else { Err(Error::at(values[value].offset, rule)) }
+}
+
+/// The attributes that change how a parameter is passed must fit its type, and not compete for one register.
+#[inline]
+pub(super) fn broken_attribute_rule(
+    types: &Types,
+    parameters: impl Iterator<Item = Parameter>,
+) -> Option<&'static str> {
+    use ParameterFlags as Flags;
+    let for_pointers = Flags::BY_VALUE | Flags::STRUCT_RETURN | Flags::NEST | Flags::SWIFT_ERROR;
+    let single = Flags::STRUCT_RETURN | Flags::NEST | Flags::SWIFT_ERROR | Flags::SWIFT_SELF | Flags::SWIFT_ASYNC;
+    let mut seen = Flags::empty();
+    for Parameter { ty, attributes: ParameterAttributes { flags, pointee, .. } } in parameters {
+        if flags.intersects(for_pointers) && !ty.is_pointer() {
+            return Some("only a pointer can be byval, sret, nest or swifterror");
+        }
+        if flags.contains(Flags::BY_VALUE) && !pointee.is_some_and(|pointee| types.is_sized(pointee)) {
+            return Some("byval needs a type with a size");
+        }
+        if seen.intersects(flags & single) || (flags & (single | for_pointers)).bits().count_ones() > 1 {
+            return Some("byval, sret, nest, swifterror, swiftself and swiftasync each need a parameter of their own");
+        }
+        seen |= flags;
+    }
+    None
 }
 
 /// Whether there is one argument for each input and indirect output, and one result for each other output.

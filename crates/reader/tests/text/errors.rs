@@ -1,5 +1,8 @@
 //! What is refused, and where.
 
+use limpid_ir::Type;
+use limpid_ir::verify::{verify_function, verify_module};
+
 use crate::{TOUR, function, outcome, read};
 
 #[track_caller]
@@ -31,11 +34,23 @@ fn mistakes_in_a_body() {
         ("store i32 1, ptr %p, align 3", "2:28: an alignment must be a power of two"),
         ("call void (ptr) @f(ptr %p, i32 1)", "2:19: the call has 2 arguments"),
         ("call void @f(ptr %p, i32 nonnull 1)", "2:26: the attribute does not apply"),
+        ("call void %p(i32 swifterror %x)", "2:1: only a pointer can be byval, sret, nest or swifterror"),
+        ("call void %p(ptr nest %p, ptr nest %p)", "2:1: byval, sret, nest, swifterror, swiftself and swiftasync"),
         ("call i32 @llvm.smin(i32 1)", "2:1: the intrinsic is called with the wrong operands"),
         ("getelementptr { i8 }, ptr %p, i32 0, i32 %x", "2:1: getelementptr needs a constant i32"),
     ] {
         check(&function(body), expected);
     }
+}
+
+/// Only bitcode can say this.
+#[test]
+fn a_callee_that_is_no_pointer() {
+    let (module, mut functions) = read(function("call void %p()")).unwrap();
+    let callee = functions[0].parameters[0];
+    functions[0].values[callee].ty = Type::I64;
+    let error = verify_function(&module, &verify_module(&module).unwrap(), &functions[0]).unwrap_err();
+    assert_eq!(error.to_string(), "what is called must be a pointer");
 }
 
 #[test]
@@ -53,6 +68,7 @@ fn mistakes_at_the_top_level() {
         ("%a = type {}\n%a = type {}", "2:1: '%a' is defined twice"),
         ("attributes #0 = { nounwind quickly }", "1:28: expected a function attribute or '}', found 'quickly'"),
         ("define void @f() {\nret void", "1:18: this body has no closing '}'"),
+        ("declare void @f(<2 x ptr> sret(i8))", "1:14: '@f' is invalid: only a pointer can be"),
         ("!0 = !{}\n!0 = !{}", "2:1: this node's number is defined twice"),
         ("!0 = !{ptr @gone}", "1:12: '@gone' is used but never defined"),
         ("!0 = !DIBasicType(size: 1, size: 1)", "1:28: the field 'size' is given twice"),

@@ -393,7 +393,7 @@ impl BodyReader<'_> {
             let position = position.ok_or_else(|| self.error("the attachment has no instruction"))?;
             let (value, blocks) = (self.function.order[position as usize], &self.function.blocks);
             let terminated = self.values.kind(value).is_terminator().then(|| {
-                let block = self.function.block_at(position);
+                let block = Block::new(blocks.partition_point(|block| block.instructions.end() <= position));
                 (block, blocks[block].successors)
             });
             let flags = self.builder().attach(attachment, node, position, terminated, record.offset)?;
