@@ -117,6 +117,9 @@ impl<'a> Body<'a> {
     /// Calls an intrinsic that has its first operand's type.
     pub fn apply(&mut self, name: &str, operands: &[Value]) -> Value {
         let ty = operands[0].ty;
+        if let Some(symbol) = self.program.stand_in(name, ty) {
+            return self.emit(ty, format_args!("call {ty} {symbol}({})", list(operands)));
+        }
         Value { ty, name: self.intrinsic(name, &[ty], ty, operands) }
     }
 

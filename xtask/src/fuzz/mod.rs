@@ -8,6 +8,7 @@ mod coroutines;
 mod memory;
 mod operations;
 mod program;
+mod stand_ins;
 mod types;
 
 use std::cell::LazyCell;

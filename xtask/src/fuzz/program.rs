@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::body::{Body, Value, list};
 use super::coroutines::{Form, SUPPORT};
 use super::memory::GLOBAL_BYTES;
+use super::stand_ins;
 use super::types::Type;
 use crate::random::Choose;
 use crate::toolchain::Target;
@@ -16,7 +17,7 @@ use crate::toolchain::Target;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Backend,
-    /// It has no coroutines.
+    /// It has no coroutines, and stand-ins for some intrinsics.
     Reference,
 }
 
@@ -110,6 +111,14 @@ impl Program {
         let number = self.number();
         self.metadata += &format!("!{number} = {contents}\n");
         number
+    }
+
+    /// The function that this program calls instead of an intrinsic, if there is one.
+    pub fn stand_in(&mut self, name: &str, ty: Type) -> Option<String> {
+        let symbol = format!("@{name}.{}", ty.mangled());
+        let definition = stand_ins::definition(&symbol, name, ty).filter(|_| self.audience == Audience::Reference)?;
+        self.declarations.insert(definition);
+        Some(symbol)
     }
 
     /// `callee` is a result type and a name.
