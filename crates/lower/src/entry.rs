@@ -84,7 +84,9 @@ impl Lowering<'_> {
                 self.selection.arguments.push(Argument { parameter, part, ty, home });
             }
             // A debugger finds an async function's variables from its context, and has no caller to ask for that.
-            if declared.attributes.flags.contains(ParameterFlags::SWIFT_ASYNC) {
+            if declared.attributes.flags.contains(ParameterFlags::SWIFT_ASYNC)
+                && limpid_transform::is_legal(declared.ty)
+            {
                 let context = self.register(parameter);
                 self.machine.kept.push(context);
                 self.machine.frame.has_async_record = self.module.triple.is_apple();

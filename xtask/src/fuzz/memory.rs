@@ -53,7 +53,33 @@ impl Body<'_> {
             base = self.define(format_args!("getelementptr [{scale} x i8], ptr {base}, {index}"));
         }
         let offset = align * self.program.rng.u32(..START_BYTES / 2 / align);
-        self.define(format_args!("getelementptr i8, ptr {base}, i64 {offset}"))
+        let address = self.define(format_args!("getelementptr i8, ptr {base}, i64 {offset}"));
+        if self.program.rng.percent(25) { self.by_detour(&address) } else { address }
+    }
+
+    /// The same address, as `base + index * stride + offset` with a stride and an offset of any size.
+    fn by_detour(&mut self, address: &str) -> String {
+        let rng = &mut self.program.rng;
+        let (small, large, edge) = (1 << rng.u32(..5), 1 << rng.u32(..34), (1 << rng.u32(..34)) + rng.i64(-1..=1));
+        let stride: i64 = rng.weighted(&[(3, small), (3, large), (1, edge.max(1))]);
+        let (offset, bits) = (rng.weighted(&[(3, 0), (1, edge), (1, -edge)]), rng.pick(&[32, 64]));
+        let narrow = self.load(Type::integer(bits));
+        let mut index = match self.program.rng.pick(&["sext", "zext"]) {
+            _ if bits == 64 => narrow,
+            extension => self.cast(extension, &narrow, Type::integer(64)),
+        };
+        if self.program.rng.percent(30) {
+            let (op, amount) = (self.program.rng.pick(&["shl", "add", "mul"]), self.program.rng.u32(..10));
+            index = self.binary(op, &index, &Value::splat(index.ty, amount));
+        }
+        let scaled = self.binary("mul", &index, &Value::splat(index.ty, stride));
+        let back = self.binary("sub", &Value::splat(index.ty, -offset), &scaled);
+        let base = self.define(format_args!("getelementptr i8, ptr {address}, {back}"));
+        let element = self.define(format_args!("getelementptr [{stride} x i8], ptr {base}, {index}"));
+        match offset {
+            0 => element,
+            _ => self.define(format_args!("getelementptr i8, ptr {element}, i64 {offset}")),
+        }
     }
 
     /// The pointer operand of a load or store, with its alignment.

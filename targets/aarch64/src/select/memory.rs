@@ -70,7 +70,7 @@ impl Matcher<'_, '_> {
             let is_constant_base = !matches!(mode.base, AddressBase::Value(_));
             match mode.index {
                 // A constant base takes the offset in. Whether there is one may show only further up the chain.
-                Some(_) => (mode.shift == 0 || 1 << mode.shift == size) && (mode.offset == 0 || is_constant_base),
+                Some(_) => [0, size.ilog2()].contains(&mode.shift.into()) && (mode.offset == 0 || is_constant_base),
                 None => is_constant_base || is_offset(mode.offset.into(), size),
             }
         });
