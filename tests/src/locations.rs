@@ -160,6 +160,15 @@ fn a_sunk_value_is_shown_only_for_a_variable_with_one_record() {
 }
 
 #[test]
+fn a_value_that_is_sunk_into_a_loop_is_not_shown() {
+    let ir = read("fixtures/sunk.ll").replace("  br label %done", "  br label %later");
+    for target in TARGETS {
+        let (gaps, listing) = gaps_and_listing(&ir, target.optimized(), "once");
+        assert!(gaps.iter().any(|gap| gap.contains(&address_of(&listing, "probe"))), "{gaps:?}\n{listing}");
+    }
+}
+
+#[test]
 fn a_record_that_is_sunk_past_an_assignment_is_not_believed() {
     let variables = [("restated", true), ("poisoned", true), ("argument", true), ("kept", false), ("last", false)];
     for (target, (name, is_stale)) in TARGETS.into_iter().flat_map(|target| variables.map(|each| (target, each))) {

@@ -29,6 +29,7 @@ pub struct Variadic {
 #[derive(Default)]
 pub(crate) struct Scratch {
     pub usage: IndexVec<Value, Usage>,
+    pub cycle_epochs: IndexVec<Block, u32>,
     pub constants: HashMap<(RegisterClass, Constant), VReg>,
     pub partial_constants: HashMap<Constant, VReg>,
     /// The results of freezes, and the values that those are other names for.

@@ -11,7 +11,7 @@ use limpid_machine::{
 
 use crate::blocks::{EdgeArguments, machine_block};
 use crate::context::Scratch;
-use crate::usage::{count_uses, is_lifetime_marker};
+use crate::usage::{count_uses, find_cycle_epochs, is_lifetime_marker};
 use crate::{Lowering, Selector, Settings, slots};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,8 @@ pub enum Delay {
     None,
     PastEffect,
     LaterBlock,
+    /// In a cycle that is entered later, so it may be defined many times.
+    LaterCycle,
 }
 
 /// Values to compute and keep, whether or not the code needs them. Both lists are sorted.
@@ -90,6 +92,7 @@ pub fn select(
     let (mut scratch, origins) = (std::mem::take(&mut selection.scratch), std::mem::take(&mut selection.origins));
     let graph = function.graph();
     count_uses(function, &graph.reverse_postorder, &selection.kept.values, &mut scratch.usage);
+    find_cycle_epochs(function, &graph, &scratch.usage, &mut scratch.cycle_epochs);
     limpid_ir::clear_map(&mut scratch.constants);
     limpid_ir::clear_map(&mut scratch.partial_constants);
     scratch.frozen.clear();
@@ -163,6 +166,9 @@ impl Selection {
         let (start, value) = (self.scratch.usage[start], self.scratch.usage[value]);
         match start.block {
             Some(_) if start.epoch < value.epoch && start.block == value.block => Delay::PastEffect,
+            Some(_) if value.block.is_some_and(|block| start.epoch < self.scratch.cycle_epochs[block]) => {
+                Delay::LaterCycle
+            }
             Some(_) if start.epoch < value.epoch => Delay::LaterBlock,
             _ => Delay::None,
         }

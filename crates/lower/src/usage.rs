@@ -1,5 +1,6 @@
 //! Where each value is defined and how much it is used, counting only the uses that can have an effect.
 
+use limpid_ir::graph::Graph;
 use limpid_ir::{Block, Function, IndexVec, Intrinsic, Kind, Value};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,5 +50,24 @@ pub fn count_uses(function: &Function, blocks: &[Block], kept: &[Value], usage: 
                 work.push(operand);
             }
         });
+    }
+}
+
+/// For each block, the epoch at which the innermost cycle that may run through it is entered, or zero.
+pub fn find_cycle_epochs(
+    function: &Function,
+    graph: &Graph<Block>,
+    usage: &IndexVec<Value, Usage>,
+    epochs: &mut IndexVec<Block, u32>,
+) {
+    epochs.reset(function.blocks.len(), 0);
+    // Each cycle's epoch, and the rank of the last block that goes back to its start.
+    let mut open: Vec<(u32, u32)> = Vec::new();
+    for &block in &graph.reverse_postorder {
+        while open.pop_if(|&mut (_, last)| last < graph.rank[block]).is_some() {}
+        if let Some(&from) = graph.predecessors[block].last().filter(|&&from| graph.is_retreating(from, block)) {
+            open.push((usage[function.instructions(block)[0]].epoch, graph.rank[from]));
+        }
+        epochs[block] = open.last().map_or(0, |&(epoch, _)| epoch);
     }
 }

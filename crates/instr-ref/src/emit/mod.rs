@@ -153,7 +153,8 @@ impl Emitter<'_> {
             self.buffers.record_counts[variable] == 1 && operands.iter().all(|&each| self.is_settled_at(next, each, 3))
         };
         match operands.iter().map(|&operand| self.selection.delay(next, operand)).max() {
-            // If that block is in a cycle, the variable would also follow each new instance.
+            // The variable would follow each new instance.
+            Some(Delay::LaterCycle) => self.refer(variable, record.fragment, &[]),
             Some(Delay::LaterBlock) if !is_harmless() => self.refer(variable, record.fragment, &[]),
             Some(Delay::PastEffect | Delay::LaterBlock) => {
                 let first = self.machine.debug.steps.len();
@@ -169,7 +170,7 @@ impl Emitter<'_> {
     }
 
     /// Whether `value` exists at `start`, or is at most `depth` operations on values that do. Those give the same
-    /// wherever the optimiser has sunk them to, and however often they run.
+    /// wherever the optimiser has sunk them to.
     fn is_settled_at(&self, start: Value, value: Value, depth: u8) -> bool {
         let is_settled = |operand: Value| depth > 0 && self.is_settled_at(start, operand, depth - 1);
         match self.function.values.kind(value) {
