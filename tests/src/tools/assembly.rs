@@ -62,10 +62,12 @@ fn a_fault_in_assembly_is_reported_at_its_statement() {
         (r#"asm ".data", ""()"#.to_owned(), "must end in the section that it starts in"),
         (r#"asm "nop", "i"(i64 %value)"#.to_owned(), "the constraint 'i'"),
         (r#"asm "nop", "r,r"(i64 %value)"#.to_owned(), "do not match"),
+        (r#"asm "nop", "{FIRST},{FIRST}"(i64 %value, i64 1)"#.to_owned(), "need the same register"),
         (format!(r#"asm "nop", "{}"({})"#, many("r"), many("i64 %value")), "more registers than there are"),
     ];
     for target in TARGETS {
         for (call, cause) in &faults {
+            let call = call.replace("FIRST", if target == Target::X86_64 { "rax" } else { "x0" });
             let ir =
                 format!("define void @f(i64 %value) {{\ncall void asm \"nop\", \"\"()\ncall void {call}\nret void\n}}");
             let mut options = target.optimized();

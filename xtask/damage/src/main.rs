@@ -9,7 +9,8 @@ mod choice;
 mod mutate;
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Seek, Write};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 /// The place in the source of the current input's first panic, and its message.
 static PANIC: Mutex<Option<(String, String)>> = Mutex::new(None);
+/// Holds the input that is being compiled.
+static LAST: LazyLock<File> = LazyLock::new(|| File::create("last-input").expect("the folder can be written"));
 /// The length of the input that is saved for each fault.
 static SHORTEST: LazyLock<Mutex<HashMap<String, usize>>> = LazyLock::new(Mutex::default);
 
@@ -71,6 +74,10 @@ fn judge(input: &[u8]) -> Corpus {
     if std::env::args_os().len() == 2 {
         eprintln!("limpid {choice}");
     }
+    // libFuzzer cannot save an input that has overflowed the stack.
+    let mut last = &*LAST;
+    let saved = last.rewind().and_then(|()| last.write_all(input)).and_then(|()| last.set_len(input.len() as u64));
+    saved.expect("the folder can be written");
     HEAP.reset_peak_usage();
     let (start, held) = (Instant::now(), HEAP.current_usage());
     let outcome = choice.run(input);

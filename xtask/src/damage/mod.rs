@@ -5,10 +5,11 @@
 mod seeds;
 
 use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use regex_lite::Regex;
 
@@ -88,15 +89,23 @@ fn search(program: &Path, seeds: &Path, folder: &Path, duration: Duration) -> Re
         fuzzer.args(LIMITS).args([format!("-max_total_time={seconds}"), format!("-max_len={MOST_INPUT_BYTES}")]);
         // A change that an input does not survive makes any further ones useless.
         fuzzer.args(["-mutate_depth=2", "-len_control=0"]).env("RUST_BACKTRACE", "0");
-        let is_done = fuzzer.current_dir(folder).stderr(File::create(&log)?).status()?.success();
+        let ending = fuzzer.current_dir(folder).stderr(File::create(&log)?).status()?;
         let printed = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
         if let Some(last) = status.captures_iter(&printed).last() {
             (inputs, edges) = (inputs + last[1].parse::<u64>()?, last[2].parse()?);
         }
-        if is_done {
+        if ending.success() {
             break;
         }
-        let stopper = last_input(&printed).with_context(|| format!("libFuzzer has failed: see {}", log.display()))?;
+        let stopper = match (last_input(&printed), ending.signal()) {
+            (Some(saved), _) => saved,
+            (None, Some(signal)) => {
+                let saved = faults.join(format!("signal-{signal}"));
+                fs::copy(folder.join("last-input"), &saved)?;
+                saved
+            }
+            (None, None) => bail!("libFuzzer has failed with {ending}: see {}", log.display()),
+        };
         forget(&fs::read(folder.join(&stopper))?, &[&corpus, &earlier])?;
         ensure!(!contains(seeds, &fs::read(folder.join(&stopper))?)?, "a seed ends the run: {}", stopper.display());
     }

@@ -7,7 +7,7 @@ mod homes;
 mod recipes;
 
 use hashbrown::{HashMap, HashSet};
-use limpid_ir::expression::{ENTRY_VALUE, Fragment};
+use limpid_ir::expression::{ENTRY_VALUE, Fragment, Operation};
 use limpid_ir::{DebugRecord, Function, Id, IndexVec, Kind, List, Module, RecordKind, Type, Value, clear_map};
 use limpid_lower::{ArgumentHome, Delay, Selection};
 use limpid_machine::debug::{MachineRecord, Record, Step, Variable, VariableId};
@@ -49,13 +49,16 @@ impl Buffers {
 /// Whether a record computes with a zero that may only stand in for another value. The optimiser replaces an operand
 /// with zero when no user needs its bits, and a variable's expression can need them all the same.
 pub fn has_stand_in(values: &limpid_ir::Values, record: &DebugRecord) -> bool {
-    let is_arithmetic = |operation: limpid_ir::expression::Operation| {
-        operation.standard().is_some_and(|op| op != gimli::DW_OP_stack_value)
+    let operations = || limpid_ir::expression::operations(record.expression.of(&values.words));
+    let is_arithmetic = |operation: Operation| operation.standard().is_some_and(|op| op != gimli::DW_OP_stack_value);
+    let is_zero = |&operand: &Value| values.kind(operand) == Kind::Bits(0) && values[operand].location.is_none();
+    // A zero on the right of a deleted instruction has gone into the expression.
+    let masks_with_zero = |(first, second): (Operation, Operation)| {
+        matches!((first.standard(), first.operands), (Some(gimli::DW_OP_lit0), _) | (Some(gimli::DW_OP_constu), [0]))
+            && matches!(second.standard(), Some(gimli::DW_OP_or | gimli::DW_OP_xor | gimli::DW_OP_and))
     };
-    values[record.operands]
-        .iter()
-        .any(|&operand| values.kind(operand) == Kind::Bits(0) && values[operand].location.is_none())
-        && limpid_ir::expression::operations(record.expression.of(&values.words)).any(is_arithmetic)
+    (values[record.operands].iter().any(is_zero) && operations().any(is_arithmetic))
+        || operations().zip(operations().skip(1)).any(masks_with_zero)
 }
 
 struct Emitter<'a> {

@@ -43,6 +43,15 @@ fn bank_of(registers: RegisterSet) -> Bank {
     registers.first().expect("a constraint allows some register").bank()
 }
 
+/// Whether different values are fixed to one register at one time.
+fn has_rivals(operands: &[Operand]) -> bool {
+    let mut owners = hashbrown::HashMap::new();
+    operands.iter().any(|operand| match (operand.register().and_then(MCRegister::get), operand.value()) {
+        (Some(register), Some(value)) => *owners.entry((register, operand.is_def())).or_insert(value) != value,
+        _ => false,
+    })
+}
+
 impl Lowering<'_> {
     pub(crate) fn select_assembly(&mut self, call: Value) -> Result<()> {
         let (values, description) = (self.values, self.machine.description);
@@ -62,6 +71,9 @@ impl Lowering<'_> {
         builder.add_operands()?;
         builder.add_float_stack();
         let Builder { mut operands, arguments, before, after, outcomes, mut clobbers, .. } = builder;
+        if has_rivals(&operands) {
+            return Err(Error::new("two inputs or two outputs of the inline assembly need the same register"));
+        }
 
         let mut template = format!("{before}{template}\n{after}");
         if strip_comments(self.module, &template, description.syntax)
