@@ -34,6 +34,7 @@ const UNSUPPORTED: &[(&str, &str)] = &[
          metadata !\"fpexcept.maytrap\")\n ret void }\n\
          declare float @llvm.experimental.constrained.floor.f32(float, metadata)",
     ),
+    ("returning <1500 x i24>", "define void @f(ptr %p) {\n call <1500 x i24> %p()\n ret void }"),
     ("safestack", "\ndefine void @f() safestack { ret void }"),
     ("cleanuppad", "define void @f() personality ptr @f {\n %pad = cleanuppad within none []\n unreachable }"),
     ("x86_amx", "\ndeclare void @f(x86_amx)"),

@@ -9,6 +9,9 @@ use smallvec::SmallVec;
 use crate::expander::{Expander, Parts};
 use crate::parts::{Form, Layout, Part, for_each_leaf};
 
+/// An image is computed as one integer, and no type of whole limbs is wider than this.
+const MOST_IMAGE_BITS: u32 = 16_320;
+
 fn has_image(ty: Type) -> bool {
     match Form::of(ty) {
         Form::Mask => true,
@@ -84,7 +87,11 @@ impl Expander<'_> {
         for leaf in leaves {
             let layout = Layout::of(leaf);
             let own = remaining.split_off(..layout.count as usize).expect("each leaf has its parts");
-            converted.extend(if has_image(leaf) { convert(self, layout, leaf, own) } else { Parts::from_slice(own) });
+            let fits = leaf.bits() <= MOST_IMAGE_BITS;
+            if has_image(leaf) && !fits {
+                self.fail(Type::I8, format!("returning {} is not supported", self.module.types.display(leaf)));
+            }
+            converted.extend(if has_image(leaf) && fits { convert(self, layout, leaf, own) } else { own.into() });
         }
         converted
     }
