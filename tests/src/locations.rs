@@ -187,12 +187,15 @@ fn records_are_followed_through_blocks_that_were_written_out_of_order() {
 }
 
 #[test]
-fn a_zero_that_may_stand_for_lost_bits_is_not_believed() {
-    let expressions =
-        [("DW_OP_lit0, DW_OP_or", true), ("DW_OP_constu, 0, DW_OP_xor", true), ("DW_OP_lit1, DW_OP_or", false)];
+fn an_expression_that_may_have_lost_bits_is_not_believed() {
+    let expressions = [
+        ("DW_OP_lit0, DW_OP_or,", true),
+        ("DW_OP_constu, 0, DW_OP_xor,", true),
+        ("", true),
+        ("DW_OP_lit1, DW_OP_or,", false),
+    ];
     for (target, (steps, is_suspect)) in TARGETS.into_iter().flat_map(|target| expressions.map(|each| (target, each))) {
-        let ir =
-            read("fixtures/divided.ll").replace("Expression()", &format!("Expression({steps}, DW_OP_stack_value)"));
+        let ir = read("fixtures/divided.ll").replace("Expression()", &format!("Expression({steps} DW_OP_stack_value)"));
         let (gaps, listing) = gaps_and_listing(&ir, target.optimized(), "word");
         let is_missing = gaps.iter().any(|gap| gap.contains(&address_of(&listing, "mul")));
         assert_eq!(is_missing, is_suspect, "{steps}: {gaps:?}\n{listing}");

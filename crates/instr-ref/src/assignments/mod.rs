@@ -4,12 +4,13 @@
 //! is always so, and they become declarations. The others are cut into *cells* at the edges of their fragments, and
 //! each cell's state is found by data flow.
 //!
-//! Before that, `unread` and `sunk` withdraw the plain records that the optimiser has made untrue.
+//! Before that, `unread`, `sunk` and `vanished` withdraw the records that the optimiser has made untrue.
 
 mod cells;
 mod flow;
 mod sunk;
 mod unread;
+mod vanished;
 
 use std::ops::Range;
 
@@ -69,6 +70,7 @@ struct Tracker<'a> {
 pub fn track_assignments(module: &Module, function: &mut Function) {
     unread::distrust_unread_arguments(module, function);
     sunk::distrust_sunk_records(&module.metadata, function);
+    vanished::distrust_vanished_operations(function);
     if !function.records.iter().any(|record| matches!(record.kind, RecordKind::Assign { .. } | RecordKind::Stored)) {
         return;
     }
