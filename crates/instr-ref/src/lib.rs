@@ -31,7 +31,7 @@ pub use assignments::track_assignments;
 pub use causes::{Blame, Cause, Subject, Turn};
 pub use checker::check_locations;
 pub use entry_values::choose_entry_values;
-pub use keep::{Keeper, add_missing_phis};
+pub use keep::{Keeper, Verdict, add_missing_phis};
 use limpid_ir::dwarf_names::emission;
 use limpid_ir::graph::Graph;
 use limpid_ir::{Function, GlobalId, Module};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use limpid_instr_ref::{Analysis, FunctionDebug, Keeper};
+use limpid_instr_ref::{Analysis, FunctionDebug, Keeper, Verdict};
 use limpid_ir::verify::{VerifiedMetadata, verify_function};
 use limpid_ir::{Error, Function, GlobalId, Module, Result};
 use limpid_lower::{Kept, Selection, Settings, TargetLegality};
@@ -108,16 +108,14 @@ impl Worker {
         run!(KeepVariables, keeps_variables.then(|| limpid_instr_ref::add_missing_phis(module, function)));
         run!(Select, limpid_lower::prepare(module, function, settings, &mut self.selection));
 
-        // What must be kept is what a trial loses.
-        let (mut keeper, mut is_on_trial) = (Keeper::default(), keeps_variables);
         self.selection.kept = Kept::default();
-        self.analysis.set_on_trial(is_on_trial);
-        while is_on_trial {
-            self.generate(&Job { assembled: None, ..*job }, target, settings, None)?;
-            let (machine, kept) = (self.machine.as_ref().expect("selection has run"), &mut self.selection.kept);
-            is_on_trial = keeper.learn(&self.analysis, &self.function, machine, &self.addresses, kept);
-        }
-        let code = self.generate(job, target, settings, options.stop)?;
+        self.analysis.set_on_trial(keeps_variables);
+        let trial = if keeps_variables { self.try_keeping(job, target, settings)? } else { None };
+        // A trial runs every pass, and has placeholders for assembly.
+        let code = match trial.filter(|code| options.stop.is_none() && code.statements.is_empty()) {
+            None => self.generate(job, target, settings, options.stop)?,
+            accepted => accepted,
+        };
         let machine = self.machine.as_ref().expect("selection has run");
         if code.as_ref().is_some_and(|code| !code.statements.is_empty()) && job.assembled.is_none() {
             return assembly::render(module, machine).map(Outcome::Assembly);
@@ -126,6 +124,20 @@ impl Worker {
             let remains = Remains { function: &self.function, addresses: &self.addresses, analysis: &self.analysis };
             Outcome::Code(Box::new(code), machine, has_debug_info.then(|| self.analysis.output()), remains)
         }))
+    }
+
+    /// Settles what to keep, from what trials lose. Returns the code of the last one, if that needs no change.
+    fn try_keeping(&mut self, job: &Job, target: Target, settings: Settings) -> Result<Option<Code>> {
+        let mut keeper = Keeper::default();
+        loop {
+            let code = self.generate(&Job { assembled: None, ..*job }, target, settings, None)?;
+            let (machine, kept) = (self.machine.as_ref().expect("selection has run"), &mut self.selection.kept);
+            match keeper.learn(&self.analysis, &self.function, machine, &self.addresses, kept) {
+                Verdict::Accept => return Ok(code),
+                Verdict::TryAgain => {}
+                Verdict::Finish => return Ok(None),
+            }
+        }
     }
 
     /// Runs the passes from selection on. There is no code if they are stopped.

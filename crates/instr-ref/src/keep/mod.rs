@@ -22,6 +22,16 @@ use crate::Analysis;
 /// Keeping a value changes the code a little, so that may lose others.
 const MOST_TRIALS: usize = 3;
 
+/// What follows a trial.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// There is nothing more to keep, so the trial's code can stand.
+    Accept,
+    TryAgain,
+    /// The code must be made once more, and is then final.
+    Finish,
+}
+
 /// What the trials of one function have settled.
 #[derive(Default)]
 pub struct Keeper {
@@ -31,7 +41,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// Adds to `kept` what the code that `analysis` last located has lost. Says whether to make another trial.
+    /// Adds to `kept` what the code that `analysis` last located has lost.
     pub fn learn(
         &mut self,
         analysis: &Analysis,
@@ -39,11 +49,11 @@ impl Keeper {
         machine: &MachineFunction,
         addresses: &Addresses,
         kept: &mut Kept,
-    ) -> bool {
+    ) -> Verdict {
         self.trials += 1;
         let mut lost = losses::find(analysis, function, machine, addresses);
         if lost.is_empty() {
-            return false;
+            return Verdict::Accept;
         }
         let graph = function.graph();
         let (dominators, mut homes) =
@@ -53,6 +63,9 @@ impl Keeper {
         }
         // A copy of a block may know more of a variable than the block itself.
         lost.retain(|&(value, block)| dominators.dominates(homes[value], block) && !self.pinned.contains(&value));
+        if lost.is_empty() {
+            return Verdict::Accept;
+        }
         let is_last = self.trials == MOST_TRIALS;
         let failed = lost.iter().filter(|loss| is_last || kept.wanted.binary_search(loss).is_ok());
         self.pinned.extend(failed.map(|loss| loss.0));
@@ -63,6 +76,6 @@ impl Keeper {
         kept.wanted.retain(|(value, _)| !self.pinned.contains(value));
         kept.wanted.sort_unstable();
         kept.wanted.dedup();
-        !lost.is_empty() && !is_last
+        if is_last { Verdict::Finish } else { Verdict::TryAgain }
     }
 }
