@@ -41,6 +41,37 @@ fn variables_that_would_be_lost_get_slots_only_when_they_are_kept() {
 }
 
 #[test]
+fn kept_variables_of_different_scopes_share_slots() {
+    const SCOPES: usize = 100;
+    let (mut body, mut metadata) = (String::new(), String::new());
+    for index in 0..SCOPES {
+        let [scope, variable, location] = [0, 1, 2].map(|offset| 100 + 3 * index + offset);
+        body += &format!(
+            "step{index}:
+  %value{index} = call i64 @source(), !dbg !{location}
+    #dbg_value(i64 %value{index}, !{variable}, !DIExpression(), !{location})
+  call void @probe(i64 0), !dbg !{location}
+  %again{index} = load volatile i1, ptr %pointer, !dbg !{location}
+  br i1 %again{index}, label %step0, label %step{}, !dbg !{location}\n",
+            index + 1
+        );
+        metadata += &format!(
+            "!{scope} = distinct !DILexicalBlock(scope: !4, file: !1, line: 6)
+!{variable} = !DILocalVariable(name: \"inner{index}\", scope: !{scope}, file: !1, line: 6, type: !3)
+!{location} = !DILocation(line: 6, scope: !{scope})\n"
+        );
+    }
+    let steps = format!("br label %step0\n{body}step{SCOPES}:\n  call void @probe(i64 %sum)");
+    let ir = read("fixtures/kept.ll").replace("call void @probe(i64 %sum)", &steps) + &metadata;
+    for target in TARGETS {
+        let slots = tenants(&ir, target, true);
+        assert!(slots.len() < SCOPES / 2, "{target:?}: {slots:?}");
+        assert!(slots.contains(&"spill: dead at kept.c:2".to_owned()), "{target:?}: {slots:?}");
+        assert_eq!(slots.concat().matches("inner").count(), SCOPES, "{target:?}: {slots:?}");
+    }
+}
+
+#[test]
 fn a_much_used_slot_of_a_large_frame_has_a_short_offset_wherever_it_is_declared() {
     const SLOTS: usize = 5000;
     let module = |favorite: usize| {

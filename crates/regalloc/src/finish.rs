@@ -1,16 +1,14 @@
 //! Decides where spilled values are stored, gives them slots, and writes the allocated code back.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 
-use limpid_ir::{Align, Id, IndexVec, List};
-use limpid_machine::{FrameIndex, FrameObjectKind, MachineInstruction, Operand, Role, VReg, generic};
+use limpid_ir::{Id, IndexVec, List};
+use limpid_machine::{MachineInstruction, Operand, Role, SpillSlots, VReg, generic};
 
 use crate::liveness::{Point, Span};
 use crate::walk::{BlockState, Emitted, Walk};
 
-/// So many free slots are left alone, because a debugger can still read the dead values in them.
+/// How many dead values may stay in the frame for a debugger.
 const RESTING_SLOTS: usize = 4;
 
 impl Walk<'_> {
@@ -95,24 +93,9 @@ impl Walk<'_> {
             return;
         }
         needs.sort_unstable();
-        let frame = &mut self.function.frame;
-        let mut slots = IndexVec::filled(spills.len(), None);
-        let mut busy = BinaryHeap::<Reverse<(Point, FrameIndex)>>::new();
-        // By size. The slot that has been free the longest is reused first, which keeps recent values visible.
-        let mut free: [VecDeque<FrameIndex>; 3] = Default::default();
-        let size_class = |bytes: u64| bytes.ilog2() as usize - 2;
+        let (mut pool, mut slots) = (SpillSlots::new(RESTING_SLOTS), IndexVec::filled(spills.len(), None));
         for (start, end, leader) in needs {
-            while let Some(&Reverse((_, slot))) = busy.peek().filter(|ended| ended.0.0 <= start && !frame.returns_twice)
-            {
-                busy.pop();
-                free[size_class(frame.objects[slot].size)].push_back(slot);
-            }
-            let bytes = u64::from(spills[leader].slot_bytes);
-            let may_reuse = free.iter().map(VecDeque::len).sum::<usize>() > RESTING_SLOTS;
-            let reused = free[size_class(bytes)..].iter_mut().filter(|_| may_reuse).find_map(VecDeque::pop_front);
-            let slot = reused.unwrap_or_else(|| frame.add(FrameObjectKind::Spill, bytes, Align::of(bytes)));
-            busy.push(Reverse((end, slot)));
-            slots[leader] = Some(slot);
+            slots[leader] = Some(pool.take(&mut self.function.frame, start..end, spills[leader].slot_bytes.into()));
         }
         for (index, data) in self.function.values.iter_mut().enumerate() {
             data.slot = slots[self.plan.leaders[VReg::new(index)]];

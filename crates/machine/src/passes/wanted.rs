@@ -4,16 +4,24 @@
 //! some blocks that still find it in a register, whichever runs less often: a value that only a slow path or the code
 //! after a loop loses costs the fast path or the loop nothing.
 
-use limpid_ir::graph::Dominators;
+use std::ops::Range;
+
+use limpid_ir::graph::{Dominators, Graph};
 use limpid_ir::{Align, Groups, IndexVec};
 
 use crate::contents::{Contents, Place, State};
-use crate::{Flow, FrameObjectKind, MCRegister, MachineBlock, MachineFunction, Operand, Role, VReg, generic};
+use crate::{
+    Flow, FrameObjectKind, MCRegister, MachineBlock, MachineFunction, Operand, Role, SpillSlots, VReg, generic,
+};
 
 /// A value whose stores could be anywhere in more blocks than this is stored where it is defined.
 const MOST_BLOCKS: usize = 1024;
 /// Later stores take more code, so together they must run less often by this factor.
 const LEAST_GAIN: f32 = 0.95;
+/// A value that is wanted across more blocks than this never gives up its slot: a trial may not have listed them all.
+const LONGEST_LIFE: u32 = 128;
+/// Slots are shared only once so many are free, since a value may also be of use where no trial has asked for it.
+const RESTING_SLOTS: usize = 32;
 
 /// A store of the value in a register, before a block's instruction with this index.
 #[derive(Clone, Copy)]
@@ -69,6 +77,7 @@ pub fn store_wanted_values(function: &mut MachineFunction, flow: &Flow) {
         placer.place(*definition, &wanted[definition.value]);
     }
     let mut stores = placer.stores;
+    share_slots(function, &flow.graph, &stores, &wanted);
     stores.sort_by_key(|store| (store.block, store.index));
     stores.chunk_by(|left, right| left.block == right.block).for_each(|stores| insert(function, stores));
 }
@@ -119,6 +128,41 @@ fn give_own_slot(function: &mut MachineFunction, value: VReg) {
     let data = &mut function.values[value];
     let bytes = data.slot.map_or(data.class.bytes().into(), |shared| function.frame.objects[shared].size);
     data.slot = Some(function.frame.add(FrameObjectKind::Spill, bytes, Align::of(bytes)));
+}
+
+/// Gives slots to the values that only a debugger reads from them. `stores` are in order of value and then of rank.
+fn share_slots(
+    function: &mut MachineFunction,
+    graph: &Graph<MachineBlock>,
+    stores: &[Store],
+    wanted: &Groups<VReg, MachineBlock>,
+) {
+    let firsts = stores.chunk_by(|left, right| left.value == right.value).map(|own| own[0]);
+    let mut lives: Vec<(Range<u32>, VReg)> = firsts
+        .filter(|first| function.values[first.value].slot.is_none())
+        .map(|first| (life(graph, first.block, &wanted[first.value]), first.value))
+        .collect();
+    lives.sort_by_key(|(life, _)| life.start);
+    let mut pool = SpillSlots::new(RESTING_SLOTS);
+    for (life, value) in lives {
+        let data = &mut function.values[value];
+        data.slot = Some(pool.take(&mut function.frame, life, data.class.bytes().into()));
+    }
+}
+
+/// The ranks of the blocks that may run between a value's stores and the blocks that want it.
+fn life(graph: &Graph<MachineBlock>, first_store: MachineBlock, wanted: &[MachineBlock]) -> Range<u32> {
+    let start = graph.rank[first_store];
+    let mut last = wanted.iter().map(|&block| graph.rank[block]).filter(|&rank| rank != u32::MAX).fold(start, u32::max);
+    // A cycle that starts after the store goes round without it.
+    for rank in start + 1..=start + LONGEST_LIFE {
+        if rank > last {
+            return start..rank;
+        }
+        let latest = graph.predecessors[graph.reverse_postorder[rank as usize]].last();
+        last = latest.map_or(last, |&from| last.max(graph.rank[from]));
+    }
+    start..u32::MAX
 }
 
 impl Placer<'_> {
@@ -191,9 +235,6 @@ fn insert(function: &mut MachineFunction, stores: &[Store]) {
     let (mut new, mut copied) = (Vec::with_capacity(old.len() + stores.len()), 0);
     for &Store { index, value, register, .. } in stores {
         new.extend_from_slice(&old[std::mem::replace(&mut copied, index)..index]);
-        if function.values[value].slot.is_none() {
-            give_own_slot(function, value);
-        }
         let mut neighbor = old[index.saturating_sub(1)];
         if index == 0 {
             neighbor.position = neighbor.position.min(function.blocks[block].positions.start);
