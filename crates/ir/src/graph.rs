@@ -4,6 +4,8 @@ use crate::{GroupFiller, Groups, Id, IndexVec};
 
 /// Data flow that has not settled after so many rounds goes on with every other one in [`Graph::homeward_order`].
 pub const PLAIN_ROUNDS: usize = 6;
+/// It does so at once if two rounds leave more nodes than this to be visited again.
+const MANY_PENDING: usize = 256;
 
 /// A graph whose entry is node zero. Parallel edges are kept.
 pub struct Graph<N> {
@@ -83,11 +85,12 @@ impl<N: Id + PartialEq> Graph<N> {
         let mut homeward = Vec::new();
         for round in 0.. {
             let Some(first) = is_pending.iter().position(|&is_pending| is_pending) else { break };
-            if round == PLAIN_ROUNDS {
+            let is_far_from_settled = || is_pending.iter().filter(|&&is_pending| is_pending).count() > MANY_PENDING;
+            if homeward.is_empty() && (round == PLAIN_ROUNDS || round == 2 && is_far_from_settled()) {
                 homeward = self.homeward_order();
             }
             let order =
-                if round % 2 == 0 && round >= PLAIN_ROUNDS { &homeward } else { &self.reverse_postorder[first..] };
+                if round % 2 == 0 && !homeward.is_empty() { &homeward } else { &self.reverse_postorder[first..] };
             for &node in order {
                 if std::mem::take(&mut is_pending[self.rank[node] as usize]) && visit(node) {
                     self.successors[node].iter().for_each(|&next| is_pending[self.rank[next] as usize] = true);
@@ -259,7 +262,7 @@ pub(crate) mod tests {
             std::mem::replace(&mut highest[node], known) != known
         });
         assert!(highest.iter().all(|&known| known == Some(Block::new(STEPS - 1))));
-        assert!(visits < 2 * PLAIN_ROUNDS * STEPS, "{visits}");
+        assert!(visits < PLAIN_ROUNDS * STEPS, "{visits}");
     }
 
     #[test]
