@@ -4,19 +4,19 @@
 //! is always so, and they become declarations. The others are cut into *cells* at the edges of their fragments, and
 //! each cell's state is found by data flow.
 //!
-//! Before that, `unread`, `sunk` and `vanished` withdraw the records that the optimiser has made untrue.
+//! Before that, `unread`, `sunk` and `shrunk` withdraw the records that the optimiser has made untrue.
 
 mod cells;
 mod flow;
+mod shrunk;
 mod sunk;
 mod unread;
-mod vanished;
 
 use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 use limpid_ir::expression::Fragment;
-use limpid_ir::{DebugRecord, Function, Kind, List, Module, NodeId, RecordKind, Value};
+use limpid_ir::{DebugRecord, Function, Kind, List, Module, NodeId, RecordKind, Type, Value};
 use limpid_machine::persistent::{Maps, Sets};
 use smallvec::SmallVec;
 
@@ -70,7 +70,7 @@ struct Tracker<'a> {
 pub fn track_assignments(module: &Module, function: &mut Function) {
     unread::distrust_unread_arguments(module, function);
     sunk::distrust_sunk_records(&module.metadata, function);
-    vanished::distrust_vanished_operations(function);
+    shrunk::distrust_shrunk_constants(function);
     if !function.records.iter().any(|record| matches!(record.kind, RecordKind::Assign { .. } | RecordKind::Stored)) {
         return;
     }
@@ -88,6 +88,12 @@ pub fn track_assignments(module: &Module, function: &mut Function) {
         }
         function.records.push(record);
     }
+}
+
+/// Leaves a record as the optimiser does when it knows that the value is lost.
+fn withdraw(function: &mut Function, index: usize) {
+    let (poison, record) = (function.values.poison(Type::I64), &mut function.records[index]);
+    (record.operands, record.expression) = (function.values.list([poison]), List::EMPTY);
 }
 
 /// The alloca or parameter that `pointer` is derived from, and the offset if that is constant.

@@ -36,10 +36,8 @@ pub fn distrust_sunk_records(metadata: &Metadata, function: &mut Function) {
         previous[index] = last;
         let earlier = std::iter::successors(last, |&index| previous[index]).map(|index| &function.records[index]);
         let checker = Checker { metadata, function, blocks: &blocks, instance: variable.inlined_at };
-        if let Some(value) = checker.stale_operand(&record, earlier.take(MOST_RECORDS)) {
-            let poison = function.values.poison(function.values.ty(value));
-            function.records[index].make_unavailable();
-            function.records[index].operands = function.values.list([poison]);
+        if checker.stale_operand(&record, earlier.take(MOST_RECORDS)).is_some() {
+            super::withdraw(function, index);
         }
     }
 }

@@ -6,7 +6,6 @@ use limpid_ir::{DebugRecord, Function, Intrinsic, Kind, NodeId, RecordKind};
 use limpid_machine::debug::{Variable, VariableId};
 
 use super::{Cause, Subject};
-use crate::emit::has_stand_in;
 
 pub struct Records<'a> {
     subject: Subject<'a>,
@@ -24,7 +23,7 @@ fn is_empty(record: &DebugRecord) -> bool {
 
 fn has_lost_operand(function: &Function, record: &DebugRecord) -> bool {
     let values = &function.values;
-    values[record.operands].iter().any(|&operand| values.kind(operand).is_undefined()) || has_stand_in(values, record)
+    values[record.operands].iter().any(|&operand| values.kind(operand).is_undefined())
 }
 
 impl<'a> Records<'a> {

@@ -7,7 +7,7 @@ mod homes;
 mod recipes;
 
 use hashbrown::{HashMap, HashSet};
-use limpid_ir::expression::{ENTRY_VALUE, Fragment, Operation};
+use limpid_ir::expression::{ENTRY_VALUE, Fragment};
 use limpid_ir::{DebugRecord, Function, Id, IndexVec, Kind, List, Module, RecordKind, Type, Value, clear_map};
 use limpid_lower::{ArgumentHome, Delay, Selection};
 use limpid_machine::debug::{MachineRecord, Record, Step, Variable, VariableId};
@@ -44,21 +44,6 @@ impl Buffers {
             .entries()
             .filter_map(move |(value, name)| Some((value, std::iter::successors(Some((*name)?.0), source).last()?)))
     }
-}
-
-/// Whether a record computes with a zero that may only stand in for another value. The optimiser replaces an operand
-/// with zero when no user needs its bits, and a variable's expression can need them all the same.
-pub fn has_stand_in(values: &limpid_ir::Values, record: &DebugRecord) -> bool {
-    let operations = || limpid_ir::expression::operations(record.expression.of(&values.words));
-    let is_arithmetic = |operation: Operation| operation.standard().is_some_and(|op| op != gimli::DW_OP_stack_value);
-    let is_zero = |&operand: &Value| values.kind(operand) == Kind::Bits(0) && values[operand].location.is_none();
-    // A zero on the right of a deleted instruction has gone into the expression.
-    let masks_with_zero = |(first, second): (Operation, Operation)| {
-        matches!((first.standard(), first.operands), (Some(gimli::DW_OP_lit0), _) | (Some(gimli::DW_OP_constu), [0]))
-            && matches!(second.standard(), Some(gimli::DW_OP_or | gimli::DW_OP_xor | gimli::DW_OP_and))
-    };
-    (values[record.operands].iter().any(is_zero) && operations().any(is_arithmetic))
-        || operations().zip(operations().skip(1)).any(masks_with_zero)
 }
 
 struct Emitter<'a> {
@@ -246,7 +231,7 @@ impl Emitter<'_> {
         let are_parameters = operands.iter().all(|&operand| matches!(values.kind(operand), Kind::Parameter(_)));
         let terms: Option<SmallVec<[_; 2]>> = operands.iter().map(|&operand| self.term(operand)).collect();
         let pieces = terms
-            .filter(|_| (are_parameters || !is_entry_value) && !has_stand_in(values, record))
+            .filter(|_| are_parameters || !is_entry_value)
             .and_then(|terms| expression::describe(&terms, words, is_declare, shape, fragment));
         match pieces.as_deref() {
             Some([(only, steps)]) if *only == fragment => self.refer(variable, fragment, steps),

@@ -303,8 +303,7 @@ fn formula_of(module: &Module, function: &Function, record: &DebugRecord) -> Opt
     };
     let (terms, shape): (Vec<Term>, _) =
         (operands.iter().enumerate().map(term).collect(), Shape::of(module.metadata.node(record.subject)));
-    let is_trusted = !expression::operations(words).any(|operation| operation.code == expression::ENTRY_VALUE)
-        && !crate::emit::has_stand_in(values, record);
+    let is_trusted = !expression::operations(words).any(|operation| operation.code == expression::ENTRY_VALUE);
     let pieces = describe(&terms, words, false, shape, record.fragment).filter(|_| is_trusted)?;
     let [(fragment, steps)]: &[(Option<Fragment>, Steps); 1] = pieces[..].try_into().ok()?;
     let is_computable = |step: &Step| !matches!(step, Step::InMemory | Step::Load(_) | Step::Apply(Operator::Divide));
