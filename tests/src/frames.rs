@@ -125,3 +125,13 @@ fn the_least_offset_from_a_slot_is_added_in_a_register() {
         assert!(listing.contains("80000000"), "{listing}");
     }
 }
+
+#[test]
+fn an_empty_async_context_takes_no_slot() {
+    let module = |context: &str| format!("define swifttailcc void @f({context}) {{\nret void\n}}");
+    for target in TARGETS {
+        let [none, empty, real] = ["", "{} swiftasync %context", "ptr swiftasync %context"]
+            .map(|each| compile(&module(each), &target.optimized()));
+        assert!(empty == none && real != none, "{target:?}");
+    }
+}
