@@ -46,7 +46,7 @@ pub enum Delay {
 #[derive(Default)]
 pub struct Kept {
     pub values: Vec<Value>,
-    /// The blocks that must have a value. One that has none here is kept throughout.
+    /// The blocks that must have one of `values`. One that has none here is kept throughout.
     pub wanted: Vec<(Value, Block)>,
 }
 
@@ -191,16 +191,16 @@ impl Selection {
 impl Lowering<'_> {
     /// Returns those that are phis, by block.
     fn request_kept_values(&mut self) -> limpid_ir::Groups<Block, VReg> {
-        let mut phis = Vec::new();
+        let (mut phis, mut own) = (Vec::new(), 0..0);
         for index in 0..self.selection.kept.values.len() {
-            let value = self.selection.kept.values[index];
+            let Kept { values, wanted } = &self.selection.kept;
+            let value = values[index];
+            own = own.end..own.end + wanted[own.end..].iter().take_while(|entry| entry.0 == value).count();
             let (kind, block) = (self.kind(value), self.scratch.usage[value].block);
             // An operation in no block has been deleted.
             if block.is_some() || matches!(kind, Kind::Parameter(_) | Kind::Part(..)) {
                 let register = self.register(value);
-                let wanted = &self.selection.kept.wanted;
-                let later = &wanted[wanted.partition_point(|entry| entry.0 < value)..];
-                match &later[..later.partition_point(|entry| entry.0 == value)] {
+                match &self.selection.kept.wanted[own.clone()] {
                     [] => self.machine.kept.push(register),
                     own => self.machine.wanted.extend(own.iter().map(|entry| (register, machine_block(entry.1)))),
                 }

@@ -21,41 +21,52 @@ pub struct Loss {
     pub value: Option<VReg>,
 }
 
-/// Each lost value with each block that it is lost in.
+/// Where a variable lacks its value, whether or not it is in scope there.
+#[derive(Clone, Copy)]
+struct Gap {
+    scope: ScopeId,
+    start: u32,
+    end: u32,
+}
+
+/// Each lost value with each block that it is lost in, sorted.
 pub fn find(
     analysis: &Analysis,
     function: &Function,
     machine: &MachineFunction,
     addresses: &Addresses,
 ) -> Vec<(Value, Block)> {
-    let (output, losses) = (&analysis.output, &analysis.tracker.losses);
+    let (output, gaps) = (&analysis.output, find_gaps(&analysis.tracker.losses, machine, addresses));
     let stretches = find_stretches(function, machine, addresses);
+    let (mut lost, mut blocks) = (Vec::new(), Vec::new());
+    for (value, name) in analysis.emitter.names() {
+        for &Gap { scope, start, end } in &gaps[name] {
+            let scope = output.scopes[scope].ranges.of(&output.ranges);
+            let later = &scope[scope.partition_point(|part| part.end <= start)..];
+            let parts = later.iter().take_while(|part| part.start < end);
+            let covered = parts.flat_map(|part| blocks_in(&stretches, part.start.max(start)..part.end.min(end)));
+            blocks.extend(covered.take(MOST_BLOCKS));
+        }
+        blocks.sort_unstable();
+        blocks.dedup();
+        lost.extend(blocks.drain(..).map(|block| (value, block)));
+    }
+    lost
+}
+
+fn find_gaps(losses: &[Loss], machine: &MachineFunction, addresses: &Addresses) -> Groups<VReg, Gap> {
     let by_variable = Groups::new(machine.debug.variables.len(), losses.iter().map(|loss| (loss.variable, *loss)));
-    let mut names: Vec<(VReg, Value)> = analysis.emitter.names().map(|(value, name)| (name, value)).collect();
-    names.sort_unstable();
-    let mut lost = Vec::new();
+    let mut gaps = Vec::new();
     for variable in machine.debug.variables.ids() {
         let own = &by_variable[variable];
-        for (index, loss) in own.iter().enumerate() {
-            let Some(name) = loss.value else { continue };
-            let end = own[index..]
-                .iter()
-                .map(|next| next.address)
-                .find(|&next| next > loss.address)
-                .unwrap_or(addresses.size);
-            let scope = output.scopes[loss.scope].ranges.of(&output.ranges);
-            let parts = scope[scope.partition_point(|part| part.end <= loss.address)..]
-                .iter()
-                .take_while(|part| part.start < end);
-            let blocks = parts.flat_map(|part| blocks_in(&stretches, part.start.max(loss.address)..part.end.min(end)));
-            let values =
-                names[names.partition_point(|entry| entry.0 < name)..].iter().take_while(|entry| entry.0 == name);
-            lost.extend(blocks.take(MOST_BLOCKS).flat_map(|block| values.clone().map(move |entry| (entry.1, block))));
+        for (index, &Loss { scope, address: start, value, .. }) in own.iter().enumerate() {
+            // A higher number names what a register holds at a join, which is no value of the IR.
+            let Some(name) = value.filter(|name| name.index() < machine.values.len()) else { continue };
+            let end = own[index..].iter().map(|next| next.address).find(|&next| next > start);
+            gaps.push((name, Gap { scope, start, end: end.unwrap_or(addresses.size) }));
         }
     }
-    lost.sort_unstable();
-    lost.dedup();
-    lost
+    Groups::new(machine.values.len(), gaps.iter().copied())
 }
 
 /// The addresses of a block's code, up to the epilogue.

@@ -74,7 +74,8 @@ impl Keeper {
         kept.values.dedup();
         kept.wanted.extend(&lost);
         kept.wanted.retain(|(value, _)| !self.pinned.contains(value));
-        kept.wanted.sort_unstable();
+        // This sort only merges the two sorted runs.
+        kept.wanted.sort();
         kept.wanted.dedup();
         if is_last { Verdict::Finish } else { Verdict::TryAgain }
     }

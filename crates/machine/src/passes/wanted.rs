@@ -188,10 +188,16 @@ impl Placer<'_> {
 
     fn place(&mut self, definition: Store, wanted: &[MachineBlock]) {
         let (Store { block: home, value, .. }, mut way) = (definition, Vec::new());
+        let mut last_lacking = None;
         for &block in wanted {
-            if !self.dominators.dominates(home, block) || self.is_held(self.contents.exit(block), value) {
+            // The stores for a block also serve those that it dominates.
+            if last_lacking.is_some_and(|lacking| self.dominators.dominates(lacking, block))
+                || !self.dominators.dominates(home, block)
+                || self.is_held(self.contents.exit(block), value)
+            {
                 continue;
             }
+            last_lacking = Some(block);
             self.choices[block].cost_below = f32::INFINITY;
             let mut next = Some(block);
             while let Some(block) = next.filter(|&block| !std::mem::replace(&mut self.choices[block].is_on_way, true)) {
