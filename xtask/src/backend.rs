@@ -12,6 +12,7 @@ use crate::toolchain::{Level, Target, llvm};
 use crate::workspace::{cargo, stem, target_directory};
 
 const COMPILE_SECONDS: u32 = 600;
+const KEEP_VARIABLES: &str = "--keep-variables";
 
 #[derive(clap::Args)]
 pub struct BackendOptions {
@@ -102,7 +103,11 @@ impl Backend {
     /// Limpid with `--keep-variables`, if this is Limpid.
     pub fn keeping_variables(&self) -> Option<Self> {
         let Tool::Limpid(binary) = &self.tool else { return None };
-        Some(Self { tool: Tool::Limpid(binary.clone()), flags: vec!["--keep-variables".into()] })
+        Some(Self { tool: Tool::Limpid(binary.clone()), flags: vec![KEEP_VARIABLES.into()] })
+    }
+
+    pub fn keeps_variables(&self) -> bool {
+        self.flags.iter().any(|flag| flag == KEEP_VARIABLES)
     }
 
     pub fn name(&self) -> String {

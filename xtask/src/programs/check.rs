@@ -79,7 +79,7 @@ impl Build<'_> {
         tally.check(name("variables have locations"), enough_coverage(&executable, level))
     }
 
-    /// Neither debug information nor threads may change the code.
+    /// Threads may not change the code, and nor may debug information, unless `--keep-variables` asks it to.
     pub fn check_reproducible(
         &self,
         modules: &[PathBuf],
@@ -88,8 +88,10 @@ impl Build<'_> {
         tally: &Tally,
     ) {
         let pairs = || modules.par_iter().zip(objects);
-        let same_code = pairs().try_for_each(|(module, object)| self.same_code_when_stripped(module, object));
-        tally.check(name("same code without debug information"), same_code);
+        if !self.backend.keeps_variables() {
+            let same_code = pairs().try_for_each(|(module, object)| self.same_code_when_stripped(module, object));
+            tally.check(name("same code without debug information"), same_code);
+        }
         if self.backend.has_threads() {
             let same_object = pairs().try_for_each(|(module, object)| self.same_object_on_threads(module, object));
             tally.check(name("same object on four threads"), same_object);
