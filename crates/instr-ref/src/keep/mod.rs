@@ -13,7 +13,7 @@ use limpid_ir::graph::Dominators;
 use limpid_ir::{Block, Function, IndexVec, Value};
 use limpid_lower::Kept;
 use limpid_machine::MachineFunction;
-use limpid_machine::passes::Addresses;
+use limpid_machine::passes::{Addresses, find_tied};
 pub use losses::Loss;
 pub use merged::add_missing_phis;
 
@@ -69,6 +69,10 @@ impl Keeper {
         let is_last = self.trials == MOST_TRIALS;
         let failed = lost.iter().filter(|loss| is_last || kept.wanted.binary_search(loss).is_ok());
         self.pinned.extend(failed.map(|loss| loss.0));
+        // The next trial would only show that no store can keep these.
+        let is_tied = find_tied(machine);
+        let tied = analysis.emitter.names().filter(|&(_, name)| is_tied[name]).map(|(value, _)| value);
+        self.pinned.extend(tied.filter(|value| lost.binary_search_by_key(value, |loss| loss.0).is_ok()));
         kept.values.extend(lost.iter().map(|loss| loss.0));
         kept.values.sort_unstable();
         kept.values.dedup();

@@ -15,4 +15,4 @@ pub use duplicate::duplicate_tails;
 pub use frame::insert_frame;
 pub use landings::mark_landings;
 pub use layout::lay_out_blocks;
-pub use wanted::store_wanted_values;
+pub use wanted::{find_tied, store_wanted_values};

@@ -57,9 +57,8 @@ pub fn store_wanted_values(function: &mut MachineFunction, flow: &Flow) {
     }
     let wanted = Groups::new(function.values.len(), std::mem::take(&mut function.wanted).iter().copied());
     let mut definitions = find_definitions(function, flow);
-    let (is_spilled, is_tied) = survey_slots(function, flow);
+    let (is_spilled, is_tied) = (find_spilled(function, flow), find_tied(function));
     for value in function.values.ids().filter(|&value| !wanted[value].is_empty()) {
-        // A slot that a parameter shares with its arguments cannot also keep one of them.
         if is_tied[value] || function.values[value].constant.is_some() {
             definitions[value] = None;
         } else if is_spilled[value] {
@@ -99,10 +98,9 @@ fn find_definitions(function: &MachineFunction, flow: &Flow) -> IndexVec<VReg, O
     definitions
 }
 
-/// Which values the code has in their slots, and which of those share them across an edge.
-fn survey_slots(function: &MachineFunction, flow: &Flow) -> (IndexVec<VReg, bool>, IndexVec<VReg, bool>) {
+/// Which values the code has in their slots.
+fn find_spilled(function: &MachineFunction, flow: &Flow) -> IndexVec<VReg, bool> {
     let mut is_spilled = IndexVec::filled(function.values.len(), false);
-    let mut is_tied = is_spilled.clone();
     for &block in &flow.graph.reverse_postorder {
         let operands = function.instructions(block).iter().flat_map(|instruction| function.operands(instruction));
         for &operand in operands.chain(function.parameters(block)) {
@@ -110,10 +108,16 @@ fn survey_slots(function: &MachineFunction, flow: &Flow) -> (IndexVec<VReg, bool
                 is_spilled[value] = true;
             }
         }
-        let &[target] = &flow.graph.successors[block] else { continue };
-        for (&parameter, &argument) in
-            function.parameters(target).iter().zip(function.operands(function.terminator(block)))
-        {
+    }
+    is_spilled
+}
+
+/// Which values share a slot across an edge, as a parameter and its argument. Such a slot cannot also keep one of them.
+pub fn find_tied(function: &MachineFunction) -> IndexVec<VReg, bool> {
+    let mut is_tied = IndexVec::filled(function.values.len(), false);
+    for block in function.blocks.ids() {
+        let ([target], [.., jump]) = (function.successors(block), function.instructions(block)) else { continue };
+        for (&parameter, &argument) in function.parameters(target.block).iter().zip(function.operands(jump)) {
             if let (Operand::Spilled { value: owner, .. }, Operand::Passed(value)) = (parameter, argument)
                 && function.values[owner].slot == function.values[value].slot
             {
@@ -121,7 +125,7 @@ fn survey_slots(function: &MachineFunction, flow: &Flow) -> (IndexVec<VReg, bool
             }
         }
     }
-    (is_spilled, is_tied)
+    is_tied
 }
 
 fn give_own_slot(function: &mut MachineFunction, value: VReg) {
