@@ -82,10 +82,21 @@ enum Reference {
     /// With vectors split into their lanes first, since most of llc's faults are in odd vectors.
     Scalar,
     Optimized,
+    /// Like `Scalar`, but with loads and stores left whole: `opt` takes lanes of `i24` to be four bytes apart.
+    ScalarArithmetic,
 }
 
 impl Reference {
-    const ALL: [Self; 3] = [Self::Unoptimized, Self::Scalar, Self::Optimized];
+    const ALL: [Self; 4] = [Self::Unoptimized, Self::Scalar, Self::Optimized, Self::ScalarArithmetic];
+
+    /// The passes of `opt` that come first.
+    fn passes(self) -> Option<&'static str> {
+        match self {
+            Self::Unoptimized | Self::Optimized => None,
+            Self::Scalar => Some("scalarizer<load-store>"),
+            Self::ScalarArithmetic => Some("scalarizer"),
+        }
+    }
 }
 
 /// One seed on one target.
@@ -131,9 +142,9 @@ impl Trial<'_> {
 
     fn reference(&self, reference: Reference) -> Result<String> {
         let (mut input, object) = (self.folder.join("reference.ll"), self.folder.join(format!("llc-{reference:?}.o")));
-        if reference == Reference::Scalar {
-            let scalar = self.folder.join("scalar.bc");
-            llvm("opt").arg("-passes=scalarizer<load-store>").arg(input).arg("-o").arg(&scalar).read()?;
+        if let Some(passes) = reference.passes() {
+            let scalar = object.with_extension("bc");
+            llvm("opt").arg(format!("-passes={passes}")).arg(input).arg("-o").arg(&scalar).read()?;
             input = scalar;
         }
         let (level, mut llc) = (if reference == Reference::Optimized { Level::O2 } else { Level::O0 }, llvm("llc"));
